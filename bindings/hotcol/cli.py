@@ -1,0 +1,196 @@
+"""The `hotcol` command."""
+
+import signal
+import sys
+import warnings
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import hotcol
+from hotcol.terminal import say, showing_progress, summarise
+from hotcol_engine.destination import Destination, refuse_overlap
+from hotcol_engine.errors import HotcolError, show
+from hotcol_engine.sources.paths import find_files
+
+app = typer.Typer(
+    help="Turn table columns into model features.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _option(help: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, help=help, show_default=False, **more)
+
+
+Data = Annotated[
+    list[str],
+    typer.Argument(
+        help="Parquet, CSV or Arrow files: paths, a folder or a glob.", metavar="DATA..."
+    ),
+]
+Output = Annotated[
+    str, typer.Argument(help="A .parquet, .arrow or .csv file, or a folder for Parquet parts.")
+]
+Overwrite = Annotated[bool, _option("Replace an existing output.", "--overwrite")]
+Threads = Annotated[int | None, _option("Default: every CPU that this process may use.")]
+Separator = Annotated[str | None, _option("CSV: the character between cells, or 'tab'.")]
+Names = Annotated[str | None, _option("CSV: a,b,c for a file with no header.")]
+Header = Annotated[
+    bool | None, _option("CSV: whether a row names the columns.", "--header/--no-header")
+]
+SkipRows = Annotated[int | None, _option("CSV: the lines above the table.")]
+Types = Annotated[
+    list[str] | None, _option("CSV: COLUMN=TYPE, such as zip=text. Repeatable.", "--type")
+]
+Missing = Annotated[
+    list[str] | None, _option("CSV: a cell that means no value, beside the empty one. Repeatable.")
+]
+Decimal = Annotated[str | None, _option("CSV: the decimal mark, . or ,")]
+Encoding = Annotated[str | None, _option("CSV: the text encoding. Default: UTF-8.")]
+
+
+def _table(
+    data: list[str],
+    names: str | None,
+    types: list[str] | None,
+    missing: list[str] | None,
+    **more: Any,
+) -> Any:
+    """The paths, as a `CSV` if any option for one was given."""
+    if odd := [pair for pair in types or [] if "=" not in pair]:
+        raise HotcolError(f"--type takes COLUMN=TYPE, not {show(odd[0])}.")
+    table = hotcol.CSV(
+        data,
+        names=None if names is None else [name.strip() for name in names.split(",")],
+        types=dict(pair.rsplit("=", 1) for pair in types) if types else None,
+        missing=["", *missing] if missing else None,
+        **more,
+    )
+    return table if table.options else data
+
+
+def _refuse_same(**paths: str | Path | None) -> None:
+    """No path may be another, or inside it."""
+    given = [(role, Path(path).expanduser().resolve()) for role, path in paths.items() if path]
+    for role, path in given:
+        for other, outer in given:
+            if (
+                role != other
+                and path.is_relative_to(outer)
+                and (path == outer or other != "output")
+            ):
+                raise HotcolError(
+                    f"The {role} and the {other} are both at {outer}. Keep them apart."
+                )
+
+
+@app.command()
+def encode(
+    data: Data,
+    output: Output,
+    plan: Annotated[Path, _option("The TOML file that lists the steps.")],
+    target: Annotated[str | None, _option("The target column, in place of the plan's.")] = None,
+    save: Annotated[Path | None, _option("Write the fit to this file, for `apply`.")] = None,
+    overwrite: Overwrite = False,
+    threads: Threads = None,
+    separator: Separator = None,
+    names: Names = None,
+    header: Header = None,
+    skip_rows: SkipRows = None,
+    types: Types = None,
+    missing: Missing = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+) -> None:
+    """Fit a plan on training data, and write it encoded, with out-of-fold target means."""
+    steps = hotcol.Plan.from_toml(plan)
+    table = _table(
+        data,
+        names,
+        types,
+        missing,
+        separator=separator,
+        header=header,
+        skip_rows=skip_rows,
+        decimal=decimal,
+        encoding=encoding,
+    )
+    _refuse_same(output=output, plan=plan, fit=save)
+    if save:
+        refuse_overlap(save, find_files(data))
+        Destination(save, overwrite)
+    planned, steps.threads = steps.threads, steps.threads if threads is None else threads
+    with showing_progress() as progress:
+        report = steps._fit(table, target, True, output, overwrite, progress)
+    if save:
+        steps.threads = planned  # this run's limit is not the next machine's
+        steps._adopt(steps._graph)
+        steps.save(save, overwrite=overwrite)
+    summarise(report, output)
+
+
+@app.command()
+def apply(
+    fitted: Annotated[Path, typer.Argument(help="A file from `encode --save`.")],
+    data: Data,
+    output: Output,
+    overwrite: Overwrite = False,
+    threads: Threads = None,
+    separator: Separator = None,
+    names: Names = None,
+    header: Header = None,
+    skip_rows: SkipRows = None,
+    types: Types = None,
+    missing: Missing = None,
+    decimal: Decimal = None,
+    encoding: Encoding = None,
+) -> None:
+    """Encode new data with a saved fit."""
+    table = _table(
+        data,
+        names,
+        types,
+        missing,
+        separator=separator,
+        header=header,
+        skip_rows=skip_rows,
+        decimal=decimal,
+        encoding=encoding,
+    )
+    _refuse_same(output=output, fit=fitted)
+    with showing_progress() as progress:
+        steps = hotcol.load(fitted)
+        steps.threads = steps.threads if threads is None else threads
+        report = steps._transform(table, output, overwrite, progress)
+    summarise(report, output)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"hotcol {hotcol.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, _option("Show the version.", "--version", callback=_print_version)
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    """Run the command. Errors in the input end it with a message and exit code 1."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that work in progress is removed
+    warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+    try:
+        app(prog_name="hotcol")
+    except (HotcolError, OSError, MemoryError) as error:
+        say(f"Error: {str(error) or 'out of memory.'}")
+        sys.exit(1)

@@ -1,0 +1,34 @@
+"""Tables in memory: each library's columns to Arrow, and the result back to the same library."""
+
+import sys
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hotcol.frames.arrow import ArrowFrame
+from hotcol.frames.base import Frame
+from hotcol.frames.numpy import NumPyFrame
+
+
+def frame_of(table: Any) -> Frame | None:
+    """None if this is no table in memory. A library that was never imported cannot have made it."""
+    if isinstance(table, pa.Table | pa.RecordBatch | pa.Array | pa.ChunkedArray):
+        return ArrowFrame(table)
+    if (pd := sys.modules.get("pandas")) and isinstance(table, pd.DataFrame | pd.Series):
+        from hotcol.frames.pandas import PandasFrame
+
+        return PandasFrame(table)
+    if (pl := sys.modules.get("polars")) and isinstance(table, pl.DataFrame | pl.Series):
+        from hotcol.frames.polars import PolarsFrame
+
+        return PolarsFrame(table)
+    if isinstance(table, list | tuple):
+        return NumPyFrame(np.array(table, dtype=object))
+    if (
+        isinstance(table, np.ndarray)
+        or hasattr(table, "__array__")
+        and not hasattr(table, "__arrow_c_stream__")
+    ):
+        return NumPyFrame(np.asanyarray(table))
+    return None

@@ -1,0 +1,88 @@
+"""NumPy arrays. Their columns are x0, x1 and so on, or the fields of a structured array."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hotcol.frames.base import Frame, Output, from_python, to_numpy
+from hotcol_engine.buffers import empty
+from hotcol_engine.errors import HotcolError
+from hotcol_engine.team import Team
+from hotcol_kernels.jit import Array
+
+
+class NumPyFrame(Frame):
+    def __init__(self, given: Array) -> None:
+        if given.ndim not in (1, 2) or (given.dtype.names and given.ndim == 2):
+            raise HotcolError(
+                f"An array must be rows, or rows by columns, not of shape {given.shape}."
+            )
+        given = np.asarray(given) if isinstance(given, np.matrix) else given
+        self._structured = bool(given.dtype.names)
+        self.unnamed = not self._structured
+        self._array = given[:, None] if given.ndim == 1 and not self._structured else given
+        names = given.dtype.names or [f"x{n}" for n in range(self._array.shape[1])]
+        super().__init__(names, len(given), given.ndim == 1 and not self._structured)
+
+    def column(self, name: str) -> pa.ChunkedArray:
+        values = self._values(name)
+        if values.dtype.kind == "T":
+            values = values.astype(object)
+        return from_python(name, values.astype(values.dtype.newbyteorder("="), copy=False))
+
+    def rebuild(self, outputs: list[Output], team: Team) -> Any:
+        def array(output: Output) -> Array:
+            name, values, nullable = output
+            return self._values(name) if values is None else _array(values, nullable)
+
+        columns = team.map(array, outputs)
+        if self._structured:
+            return np.rec.fromarrays(columns, names=[output.name for output in outputs]).view(
+                np.ndarray
+            )
+        if len(columns) == 1 and outputs[0].values is not None:
+            return columns[0] if self.single else columns[0][:, None]
+        dtype, shape = _common_dtype(columns), (len(columns), self.n_rows)
+        out = (
+            np.empty(shape, dtype)
+            if dtype.hasobject
+            else empty(shape[0] * shape[1], dtype).reshape(shape)
+        )
+
+        def fill(number: int) -> None:
+            out[number] = columns[number]
+            if np.ma.is_masked(columns[number]):
+                out[number, np.ma.getmask(columns[number])] = np.nan
+
+        team.map(fill, range(len(columns)))
+        return out.T
+
+    def _values(self, name: str) -> Array:
+        return self._array[name] if self._structured else self._array[:, self.position[name]]
+
+
+def _array(values: pa.ChunkedArray, nullable: bool) -> Array:
+    """An output that can be missing is a float, whether or not it is here."""
+    if pa.types.is_dictionary(values.type):
+        return values.cast(values.type.value_type).to_numpy()
+    numbers, missing = to_numpy(values)
+    if nullable:
+        numbers = numbers.astype(np.result_type(numbers.dtype, np.float32), copy=False)
+    if missing is not None:
+        numbers[missing] = np.nan
+    return numbers
+
+
+def _common_dtype(columns: list[Array]) -> np.dtype[Any]:
+    """One type that changes no value: objects, where no type of number will do."""
+    if any(column.dtype.kind not in "biuf" for column in columns):
+        return np.dtype(object)
+    dtype = np.result_type(*{column.dtype for column in columns})
+    if any(map(np.ma.is_masked, columns)):
+        dtype = np.result_type(dtype, np.float32)
+    for column in columns if dtype.kind == "f" else []:
+        wide = column.dtype.kind in "iu" and column.itemsize == 8 and len(column)
+        if wide and max(int(column.max()), -int(column.min())) > 2**53:
+            return np.dtype(object)
+    return dtype

@@ -1,0 +1,134 @@
+"""From whatever `X` and `y` are to a source and a target."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from hotcol.frames import frame_of
+from hotcol.frames.base import Frame
+from hotcol_engine.errors import HotcolError, show
+from hotcol_engine.fitting import Target
+from hotcol_engine.progress import Progress
+from hotcol_engine.sources import paths
+from hotcol_engine.sources.arrow import ArrowSource
+from hotcol_engine.sources.base import Source
+from hotcol_engine.sources.csv.options import ReadOptions
+from hotcol_engine.sources.csv.source import CSVSource, Expected
+from hotcol_engine.sources.memory import MemorySource
+from hotcol_engine.sources.parquet import ParquetSource
+from hotcol_engine.sources.paths import PathLike
+from hotcol_engine.sources.spool import StreamSource
+from hotcol_engine.team import Team
+
+
+class CSV:
+    """CSV files, with what they cannot say about themselves. A fit remembers these options.
+
+    `names` are for a file without a header; `header` says whether there is one. `skip_rows`
+    counts the lines above it. `types` maps columns to "text", "integer", "float", "boolean",
+    "date", "timestamp", "day-first" or "month-first". `missing` lists the cells that mean no
+    value (by default the empty one). `decimal` is "." or ",". `encoding` defaults to UTF-8.
+
+    >>> CSV("adult.data", names=["age", "job"], missing=["", "?"])
+    CSV('adult.data', names=['age', 'job'], missing=['', '?'])
+    """
+
+    def __init__(
+        self,
+        path: PathLike | Sequence[PathLike],
+        *,
+        separator: str | None = None,
+        names: Sequence[str] | None = None,
+        header: bool | None = None,
+        skip_rows: int | None = None,
+        types: Mapping[str, Any] | None = None,
+        missing: Sequence[str] | None = None,
+        decimal: str | None = None,
+        encoding: str | None = None,
+    ) -> None:
+        self.path = path
+        options = ReadOptions(
+            separator, names, header, skip_rows, types, missing, decimal, encoding
+        )
+        self.options = options.given()
+
+    def __repr__(self) -> str:
+        options = "".join(f", {key}={value!r}" for key, value in self.options.items())
+        return f"CSV({self.path!r}{options})"
+
+
+def _is_path(given: Any) -> bool:
+    return isinstance(given, str | os.PathLike)
+
+
+class Input:
+    """`X`, sorted into files, a table in memory or a stream, but not yet read."""
+
+    def __init__(self, given: Any) -> None:
+        self._given, self._options = given, {}
+        self.files: paths.Files | None = None
+        self.frame: Frame | None = None
+        if isinstance(given, CSV):
+            self.files, self._options = paths.find_files(given.path, paths.CSV), given.options
+        elif _is_path(given) or (
+            isinstance(given, list | tuple) and given and all(map(_is_path, given))
+        ):
+            self.files = paths.find_files(given)
+        elif not (frame := frame_of(given)) and not hasattr(given, "__arrow_c_stream__"):
+            lazy = " Collect it first." if type(given).__name__ == "LazyFrame" else ""
+            raise HotcolError(
+                f"X cannot be a {type(given).__name__}.{lazy} Pass a pyarrow, Polars or pandas "
+                "table, a NumPy array, an Arrow stream, or the path of Parquet, CSV or Arrow files."
+            )
+        else:
+            self.frame = frame
+
+    def open(
+        self, read: Mapping[str, Any], expected: Expected, team: Team, progress: Progress
+    ) -> Source:
+        """`read` holds the CSV options of the plan or of the fit. Those of a `CSV` come first."""
+        if self.frame:
+            return MemorySource(self.frame.names, self.frame.n_rows, self.frame.column)
+        if not self.files:
+            return StreamSource(pa.RecordBatchReader.from_stream(self._given))
+        if self.files.format == paths.PARQUET:
+            return ParquetSource(self.files, expected.types, team)
+        if self.files.format == paths.ARROW:
+            return ArrowSource(self.files, expected.types)
+        options = ReadOptions.of({**read, **self._options})
+        if "types" in read and "types" in self._options:
+            options.types = {**(ReadOptions.of(read).types or {}), **self._options["types"]}
+        return CSVSource(self.files, options, expected, team, progress)
+
+    def target(self, y: Any, needed: bool) -> Target:
+        """The target that `y` names or holds."""
+        if y is None or isinstance(y, str):
+            return Target(y)
+        given = frame_of(y)
+        if given is None or len(given.names) != 1:
+            if not needed:
+                return Target()
+            found = f"{len(given.names)} columns" if given else f"a {type(y).__name__}"
+            raise HotcolError(f"y must be a column's name or one column of values, not {found}.")
+        # A column of X with y's name is the target itself, and must not be encoded as a feature.
+        named = given.names[0] != "x0" and self.frame and given.names[0] in self.frame.position
+        name = given.names[0] if named else None
+        if not needed:
+            return Target(name)
+        self._check_indexes(y)
+        values = given.column(given.names[0])
+        return Target(name, values.chunks or [pa.nulls(0, values.type)])
+
+    def _check_indexes(self, y: Any) -> None:
+        pd = sys.modules.get("pandas")
+        if pd and all(isinstance(table, pd.DataFrame | pd.Series) for table in (self._given, y)):
+            left, right = self._given.index, y.index
+            if len(left) == len(right) and not left.equals(right):
+                raise HotcolError(
+                    f"X has the index {show(left[:5].tolist())} and y has {show(right[:5].tolist())}"
+                    " (first rows shown), but they are matched by position. Align them with "
+                    "y.loc[X.index], or pass y.to_numpy() if the positions are right."
+                )

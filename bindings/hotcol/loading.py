@@ -1,0 +1,23 @@
+"""From a fitted file back to a step or a plan."""
+
+from typing import Any
+
+from hotcol.estimator import from_options
+from hotcol.plan import Plan
+from hotcol.steps.base import Step
+from hotcol_engine import fitted_file
+from hotcol_engine.sources.paths import PathLike
+
+
+def load(path: PathLike) -> Any:
+    """The fitted step or `Plan` that `save` wrote. Loading runs no code from the file."""
+    estimator, graph = fitted_file.read(path, _rebuild)
+    estimator._adopt(graph)
+    return estimator
+
+
+def _rebuild(options: dict[str, Any]) -> tuple[Any, Any]:
+    estimator = from_options(options)
+    if isinstance(estimator, Plan):
+        estimator.steps = [from_options(step, Step) for step in estimator.steps]
+    return estimator, estimator._recipe().steps

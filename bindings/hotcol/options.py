@@ -1,0 +1,74 @@
+"""Checks of options, and their form in a file."""
+
+import datetime
+import math
+from collections.abc import Collection, Iterable, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hotcol_engine.errors import HotcolError, show
+
+
+def refuse(owner: object, option: str, wanted: str) -> HotcolError:
+    value = getattr(owner, option)
+    return HotcolError(f"{type(owner).__name__}: {option} must be {wanted}, not {show(value)}.")
+
+
+def check_integer(owner: object, option: str, low: int, high: int) -> int:
+    value = getattr(owner, option)
+    if not isinstance(value, Integral) or isinstance(value, bool) or not low <= int(value) <= high:
+        raise refuse(owner, option, f"a whole number from {low:,} to {high:,}")
+    return int(value)
+
+
+def check_choice(owner: object, option: str, choices: Collection[Any]) -> None:
+    value = getattr(owner, option)
+    if not isinstance(value, str | bool | np.bool_) or value not in choices:
+        raise refuse(owner, option, " or ".join(map(repr, choices)))
+
+
+def check_names(owner: object, option: str) -> list[str] | None:
+    """A name or several, as a list. An integer is the name of a pandas column labelled so."""
+    value = getattr(owner, option)
+    if value is None:
+        return None
+    names = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if not all(isinstance(name, str | Integral) and not isinstance(name, bool) for name in names):
+        raise refuse(owner, option, "a column's name, a glob, or a list of those")
+    return [str(name) for name in names]
+
+
+def is_finite(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def dtype_name(dtype: Any) -> str | None:
+    """NumPy's name for a NumPy, Arrow or Polars type of number; None for anything else."""
+    name = dtype.to_pandas_dtype() if isinstance(dtype, pa.DataType) else dtype
+    if "polars" in type(name).__module__:
+        name = str(name).lower()
+    try:
+        found = np.dtype(name)
+    except (TypeError, ValueError):
+        return None
+    return found.name if found.kind in "iu" or found.name in ("float32", "float64") else None
+
+
+def as_json(value: Any) -> Any:
+    """Options in a form that JSON holds, and that their owner accepts again."""
+    if hasattr(value, "describe_options"):
+        return value.describe_options()
+    if isinstance(value, datetime.date | np.datetime64):
+        return value.isoformat() if isinstance(value, datetime.date) else str(value)
+    if value is None or isinstance(value, str | bool | int | float):
+        return value
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, Mapping):
+        return {str(key): as_json(item) for key, item in value.items()}
+    if isinstance(value, Iterable) and not isinstance(value, type):
+        return [as_json(item) for item in value]
+    return dtype_name(value) or str(getattr(value, "__name__", value))

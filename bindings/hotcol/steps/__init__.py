@@ -1,0 +1,1 @@
+"""One class per step: its options, the states that it needs, and how it encodes."""

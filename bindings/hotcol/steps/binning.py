@@ -1,0 +1,157 @@
+"""Numbers and times in bins."""
+
+import datetime
+import math
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from fractions import Fraction
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hotcol.options import as_json, check_choice, check_integer, is_finite, refuse
+from hotcol.steps.base import Step
+from hotcol_engine.bins import MAX_BINS, Bins, bin_dtype
+from hotcol_engine.buffers import texts
+from hotcol_engine.columns import LOCAL_TIMES, NUMBERS, ZONED_TIMES, Column, describe
+from hotcol_engine.edges import kmeans_edges, quantile_edges, uniform_edges
+from hotcol_engine.errors import HotcolError, show
+from hotcol_engine.graph import Field, Learned, Node
+from hotcol_engine.rows import Rows
+from hotcol_engine.states.extremes import Extremes
+from hotcol_engine.states.pool import States
+from hotcol_engine.states.sample import SAMPLE_SIZE, Sample
+
+_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+
+
+@dataclass(eq=False, repr=False)
+class Binner(Step):
+    """Each value's bin, from 0. A bin holds its left edge, and the outer two are open.
+
+    Edges are given in `edges`, or learned for up to `bins` bins: of equal counts ("quantile"),
+    of equal width ("uniform") or around cluster centres ("kmeans"). Equal values share a bin, so
+    there may be fewer. Quantiles and clusters come from `sample_size` rows (None: all).
+
+    Missing values stay missing. `labels` names the bins, and makes the output categorical.
+
+    >>> import pyarrow as pa
+    >>> people = pa.table({"income": [20_000, 35_000, None, 250_000]})
+    >>> Binner("income", edges=[35_000, 100_000]).fit_transform(people)["income"].to_pylist()
+    [0, 1, None, 2]
+    """
+
+    numeric = nullable = True
+
+    _: KW_ONLY
+    bins: int = 16
+    strategy: str = "quantile"
+    edges: Sequence[Any] | None = None
+    labels: Sequence[Any] | None = None
+    sample_size: int | None = SAMPLE_SIZE
+    seed: int = 0
+
+    @property
+    def edges_(self) -> dict[str, list[float]]:
+        """Each column's inner edges; for times, in nanoseconds since 1970."""
+        return {name: list(learned["edges"]) for name, learned in self._learned().items()}
+
+    def _check(self) -> None:
+        self.bins = check_integer(self, "bins", 2, MAX_BINS)
+        self.seed = check_integer(self, "seed", 0, 2**64 - 1)
+        check_choice(self, "strategy", ("quantile", "uniform", "kmeans"))
+        if self.sample_size is not None:
+            self.sample_size = check_integer(self, "sample_size", 1, 2**62)
+        if self.edges is not None:
+            self.edges = as_json(self.edges)
+            self.bins = len(self._given_edges()[1]) + 1
+        if self.labels is not None:
+            self.labels = labels = as_json(self.labels)
+            uniform = isinstance(labels, list) and (
+                all(isinstance(label, str) for label in labels) or all(map(is_finite, labels))
+            )
+            if not uniform or not len(labels) == len(set(labels)) == self.bins:
+                raise refuse(self, "labels", f"{self.bins} different names, one for each bin")
+            if self.dtype is not None:
+                raise refuse(self, "dtype", "left out when there are labels")
+        self._require_room(self.bins - 1)
+
+    def outputs(self, states: States) -> dict[str, pa.DataType]:
+        if self.labels is None:
+            return {"": self._type(bin_dtype(self.bins))}
+        index = pa.from_numpy_dtype(np.min_scalar_type(-self.bins))
+        return {"": pa.dictionary(index, self._labels().type, ordered=True)}
+
+    def needs(self, field: Field, states: States) -> tuple[Any, ...]:
+        if self.edges is not None:
+            return ()
+        if self.strategy == "uniform":
+            return (states.get(Extremes, field),)
+        return (states.get(Sample, field, self.sample_size, self.seed),)
+
+    def learn(self, node: Node, states: States, *filled: Any) -> Learned:
+        field = node.input
+        if self.edges is not None:
+            kind, edges = self._given_edges()
+            if kind != field.kind:
+                raise HotcolError(
+                    f"Binner: the edges are {kind}, but column {show(field.name)} holds "
+                    f"{describe(field.type)}. Give edges of the column's kind."
+                )
+        elif self.strategy == "uniform":
+            edges = uniform_edges(filled[0].low, filled[0].high, self.bins)
+        else:
+            find = quantile_edges if self.strategy == "quantile" else kmeans_edges
+            edges = find(filled[0].sorted_values(), self.bins)
+            if field.kind != NUMBERS:
+                edges = [math.ceil(Fraction(edge) * filled[0].nanoseconds) for edge in edges]
+        if self.labels is not None and len(edges) + 1 < self.bins:
+            raise HotcolError(
+                f"Column {show(field.name)} has too many equal values for {self.bins} bins: they "
+                f"make {len(edges) + 1}, so the labels would be wrong. Give edges, or fewer bins."
+            )
+        return {"edges": edges}
+
+    def encode(self, node: Node, rows: Rows) -> list[Column]:
+        learned, type_ = node.learned, node.outputs[0].type
+        if "_bins" not in learned:
+            learned["_bins"] = Bins(learned["edges"], bin_dtype(self.bins))
+        chunks = learned["_bins"].apply(rows.column(node.input) or [pa.nulls(0)], rows.team)
+        if self.labels is None:
+            return [[chunk if chunk.type == type_ else chunk.cast(type_) for chunk in chunks]]
+        labels, indices = self._labels(), (chunk.cast(type_.index_type) for chunk in chunks)
+        return [
+            [pa.DictionaryArray.from_arrays(i, labels, ordered=True, safe=False) for i in indices]
+        ]
+
+    def _labels(self) -> pa.Array:
+        labels = list(self.labels or [])
+        return texts(labels) if isinstance(labels[0], str) else pa.array(labels)
+
+    def _given_edges(self) -> tuple[str, list[float]]:
+        """Their kind, and their values as numbers."""
+        try:
+            kinds, edges = zip(*map(_as_number, self.edges or []), strict=True)
+        except (TypeError, ValueError):
+            kinds, edges = (), ()
+        if (
+            len(set(kinds)) != 1
+            or len(edges) >= MAX_BINS
+            or any(a >= b for a, b in pairwise(edges))
+        ):
+            wanted = "a rising list of finite numbers or of dates (the outer bins are open already)"
+            raise refuse(self, "edges", wanted)
+        return kinds[0], list(edges)
+
+
+def _as_number(edge: Any) -> tuple[str, float]:
+    if is_finite(edge):
+        return NUMBERS, edge
+    moment = datetime.datetime.fromisoformat(edge)
+    since = moment.replace(tzinfo=moment.tzinfo or datetime.UTC) - _EPOCH
+    return (
+        ZONED_TIMES if moment.tzinfo else LOCAL_TIMES,
+        since // datetime.timedelta.resolution * 1000,
+    )

@@ -1,0 +1,66 @@
+"""How common each level is."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from hotcol.options import check_choice
+from hotcol.steps.base import Step
+from hotcol_engine.buffers import to_arrow
+from hotcol_engine.columns import Column
+from hotcol_engine.graph import Field, Learned, Node
+from hotcol_engine.rows import UNKNOWN, Rows
+from hotcol_engine.states.levels import Counts, Levels
+from hotcol_engine.states.pool import States
+from hotcol_engine.tables import look_up
+
+
+@dataclass(eq=False, repr=False)
+class FrequencyEncoder(Step):
+    """Each level's share of the training rows, or without `normalize` its count.
+
+    Missing is a level of its own. Unseen values get 0, or an error if `unknown="error"`.
+
+    >>> import pyarrow as pa
+    >>> encoder = FrequencyEncoder("city").fit(pa.table({"city": ["Oslo", "Oslo", "Lima", None]}))
+    >>> encoder.transform(pa.table({"city": ["Oslo", None, "Pune"]}))["city"].to_pylist()
+    [0.5, 0.25, 0.0]
+    """
+
+    statistic = True
+
+    _: KW_ONLY
+    normalize: bool = True
+    unknown: str = "encode"
+
+    def _check(self) -> None:
+        check_choice(self, "normalize", (True, False))
+        check_choice(self, "unknown", UNKNOWN)
+        if self.normalize:
+            self._require_floats()
+
+    def outputs(self, states: States) -> dict[str, pa.DataType]:
+        return {"": self._type(self._dtype)}
+
+    def needs(self, field: Field, states: States) -> tuple[Counts]:
+        return (states.get(Counts, states.get(Levels, field)),)
+
+    def learn(self, node: Node, states: States, *filled: Any) -> Learned:
+        counts = filled[0].counts()
+        if self.dtype and not self.normalize:
+            self._require_room(int(counts.max()))
+        return {"vocabulary": filled[0].vocabulary, "counts": counts}
+
+    def encode(self, node: Node, rows: Rows) -> list[Column]:
+        learned = node.learned
+        if "_table" not in learned:
+            counts = learned["counts"]
+            table = counts / counts.sum(dtype=float) if self.normalize else counts
+            learned["_table"] = table.astype(self._dtype)
+        codes = rows.codes(node.input, learned["vocabulary"], self.unknown)
+        return [[to_arrow(look_up(learned["_table"], codes, rows.team))]]
+
+    @property
+    def _dtype(self) -> str:
+        return self.dtype or ("float32" if self.normalize else "int64")

@@ -1,0 +1,94 @@
+"""What the command line shows while it works, and when it is done. Users' text stays text."""
+
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from numba.core import event
+
+from hotcol.job import Report
+from hotcol_engine.progress import Progress
+
+_MOST_UNSEEN_LINES = 50
+
+
+def say(message: object, file: Any = None) -> None:
+    """Print a line with control characters escaped, so that none can steer the terminal."""
+    text = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(message))
+    file = file or sys.stderr
+    print(
+        text.encode(file.encoding or "utf-8", "backslashreplace").decode(file.encoding or "utf-8"),
+        file=file,
+        flush=True,
+    )
+
+
+class _CompileNotice(event.Listener):
+    def __init__(self) -> None:
+        self._first = threading.Lock()
+
+    def on_start(self, _: Any) -> None:
+        if self._first.acquire(blocking=False):
+            say("Compiling kernels for this machine. Later runs reuse them.")
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+class _Bars(Progress):
+    """A bar for each pass."""
+
+    def __init__(self) -> None:
+        from rich import progress
+        from rich.console import Console
+
+        self.bars = progress.Progress(
+            progress.TextColumn("{task.description}"),
+            progress.BarColumn(),
+            progress.TextColumn("{task.completed:,.0f} rows"),
+            progress.TimeRemainingColumn(elapsed_when_finished=True),
+            console=Console(stderr=True),
+            refresh_per_second=5,
+        )
+
+    def start(self, label: str, n_rows: int | None) -> None:
+        self.finish()
+        self._task = self.bars.add_task(label, total=n_rows)
+
+    def advance(self, n_rows: float) -> None:
+        self.bars.advance(self._task, n_rows)
+
+    def finish(self) -> None:
+        for task in self.bars.tasks[-1:]:
+            self.bars.update(task.id, total=round(task.completed), completed=round(task.completed))
+
+
+@contextmanager
+def showing_progress() -> Iterator[Progress]:
+    """Bars on a terminal, and anywhere a notice if kernels must be compiled."""
+    with event.install_listener("numba:compile", _CompileNotice()):
+        if not sys.stderr.isatty():
+            yield Progress()
+            return
+        shown = _Bars()
+        with shown.bars:
+            yield shown
+            shown.finish()
+
+
+def summarise(report: Report, output: str) -> None:
+    say(
+        f"Wrote {report.rows:,} rows and {report.columns:,} columns to {output} in "
+        f"{report.seconds:.1f} s ({report.rows / report.seconds:,.0f} rows/s).",
+        sys.stdout,
+    )
+    unseen = sorted(
+        ((n, name) for name, n in report.unseen.items() if n), key=lambda pair: -pair[0]
+    )
+    say("Unseen values:" if unseen else "Unseen values: none.", sys.stdout)
+    for n_rows, name in unseen[:_MOST_UNSEEN_LINES]:
+        say(f"  {repr(name)[1:-1]}: {n_rows:,} rows ({n_rows / report.rows:.2%})", sys.stdout)
+    if len(unseen) > _MOST_UNSEEN_LINES:
+        say(f"  and fewer in {len(unseen) - _MOST_UNSEEN_LINES:,} more columns", sys.stdout)

@@ -1,0 +1,89 @@
+"""Putting a column's values in bins."""
+
+import math
+import sys
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hotcol_engine.buffers import empty, to_arrow
+from hotcol_engine.columns import Column, alongside, length
+from hotcol_engine.numbers import Numbers, numbers_of
+from hotcol_engine.team import Team, pieces
+from hotcol_kernels.bins import COARSE, find_bins
+from hotcol_kernels.jit import Array
+
+MAX_BINS = 2**16
+
+
+def bin_dtype(n_bins: int) -> str:
+    return "uint8" if n_bins <= 256 else "uint16"
+
+
+class Bins:
+    """Edges that compare exactly with any type: each becomes the least value not below it."""
+
+    def __init__(self, edges: list[float], dtype: str) -> None:
+        self._edges, self._dtype = edges, dtype
+        self._typed: dict[tuple[Any, int], tuple[Array, int, int]] = {}
+
+    def apply(self, column: Column, team: Team) -> Column:
+        """Each row's bin, or null."""
+        chunks = list(alongside(column, empty(length(column), self._dtype)))
+        parts = [(numbers_of(chunk), out) for chunk, out in chunks]
+        tasks = [(n, piece) for n, (_, out) in enumerate(parts) for piece in pieces(len(out))]
+
+        def find(task: tuple[int, slice]) -> int | None:
+            (numbers, out), rows = parts[task[0]], task[1]
+            edges, n_edges, n_below = self._edges_for(numbers)
+            has_nan = find_bins(numbers.values[rows], edges, n_edges, out[rows])
+            if n_below:
+                out[rows] += n_below
+            return task[0] if has_nan else None
+
+        with_nan = set(team.map(find, tasks))
+        return [
+            to_arrow(out, _validity(numbers.array, n in with_nan))
+            for n, (numbers, out) in enumerate(parts)
+        ]
+
+    def _edges_for(self, numbers: Numbers) -> tuple[Array, int, int]:
+        """The padded edges within the type's range, their number, and the number below it."""
+        dtype, unit = key = numbers.values.dtype, numbers.nanoseconds
+        if key not in self._typed:
+            if dtype.kind == "f":
+                below, top = 0, math.inf
+                edges = [_float_at_least(edge, dtype.type) for edge in self._edges]
+            else:
+                bottom, top = np.iinfo(dtype).min, np.iinfo(dtype).max
+                whole = [-(-math.ceil(edge) // unit) for edge in self._edges]
+                below = sum(edge < bottom for edge in whole)
+                edges = [edge for edge in whole if bottom <= edge <= top]
+            size = max(COARSE, 1 << len(edges).bit_length())
+            self._typed[key] = (
+                np.array(edges + [top] * (size - len(edges)), dtype),
+                len(edges),
+                below,
+            )
+        return self._typed[key]
+
+
+def _float_at_least(edge: float, kind: Any) -> float:
+    largest = sys.float_info.max if kind is np.float64 else float(np.finfo(kind).max)
+    if abs(edge) > largest:
+        return math.inf if edge > 0 else -largest
+    near = float(kind(edge))
+    return near if near >= edge else float(np.nextafter(kind(near), kind(math.inf)))
+
+
+def _validity(array: pa.Array, has_nan: bool) -> pa.Buffer | None:
+    """A bitmap from bit 0 of the rows that are not missing."""
+    if has_nan:
+        present = pc.invert(array.is_null(nan_is_null=True))
+    elif array.null_count:
+        present = array.is_valid()
+    else:
+        return None
+    return (pa.concat_arrays([present]) if present.offset else present).buffers()[1]

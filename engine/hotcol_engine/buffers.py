@@ -1,0 +1,60 @@
+"""Moving between NumPy arrays and Arrow buffers without copies.
+
+`pa.array` and `pa.scalar` import pandas, a third of a second that a job on files never needs, so
+arrays are built from their buffers.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hotcol_kernels.jit import Array
+
+_POOLED_BYTES = 1 << 16
+
+
+def empty(n_items: int, dtype: Any) -> Array:
+    """An uninitialised array. Arrow's pool reuses pages, where a fresh one would fault on each."""
+    n_bytes = n_items * np.dtype(dtype).itemsize
+    if n_bytes < _POOLED_BYTES:
+        return np.empty(n_items, dtype)
+    return np.frombuffer(pa.allocate_buffer(n_bytes), dtype)
+
+
+def to_arrow(values: Array, validity: pa.Buffer | None = None) -> pa.Array:
+    """Wrap a contiguous array of numbers."""
+    buffers = [validity, pa.py_buffer(values)]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def values_of(array: pa.Array, dtype: Any) -> Array:
+    """The value buffer of a fixed-width array, null slots included."""
+    if not len(array):
+        return np.empty(0, dtype)
+    return np.frombuffer(
+        array.buffers()[1], dtype, len(array), array.offset * np.dtype(dtype).itemsize
+    )
+
+
+def for_kernel(values: Array) -> Array:
+    """A read-only, aligned view: Numba compiles again for each other kind of array."""
+    view = values.view() if values.flags.aligned else values.copy()
+    view.flags.writeable = False
+    return view
+
+
+def validity_of(array: pa.Array) -> int:
+    """The address of the validity bitmap, or 0 if no row is null."""
+    return array.buffers()[0].address if array.null_count else 0
+
+
+def byte_strings(items: Sequence[bytes], validity: pa.Buffer | None = None) -> pa.Array:
+    offsets = np.cumsum([0, *map(len, items)], dtype=np.int64)
+    buffers = [validity, pa.py_buffer(offsets), pa.py_buffer(b"".join(items))]
+    return pa.Array.from_buffers(pa.large_binary(), len(items), buffers)
+
+
+def texts(items: Sequence[str]) -> pa.Array:
+    return byte_strings([item.encode() for item in items]).cast(pa.string())

@@ -1,0 +1,99 @@
+"""Where bins meet. Edges are Python numbers, so that they are exact for any integer or float."""
+
+import heapq
+import math
+from fractions import Fraction
+from itertools import pairwise
+
+import numpy as np
+
+from hotcol_kernels.jit import Array
+
+_LLOYD_ROUNDS = 300
+
+
+def _between(low: float, high: float, numerator: int, denominator: int) -> float:
+    """The point that far from `low` to `high`, and above `low`."""
+    if denominator == 2 and max(abs(low), abs(high)) < 2**52:
+        edge = (low + high) / 2
+    else:
+        exact = Fraction(low) + (Fraction(high) - Fraction(low)) * numerator / denominator
+        edge = float(exact) if abs(exact) < 2**53 else math.ceil(exact)
+    return edge if edge > low else high
+
+
+def uniform_edges(low: float | None, high: float | None, bins: int) -> list[float]:
+    if low is None or high is None or low == high:
+        return []
+    return sorted({_between(low, high, part, bins) for part in range(1, bins)})
+
+
+def quantile_edges(values: Array, bins: int) -> list[float]:
+    """Edges at the quantiles of sorted values, halfway where one falls between two of them.
+
+    Equal values stay together. A value that fills a bin alone gets one to itself.
+    """
+    if not len(values):
+        return []
+    places, rests = np.divmod(np.arange(1, bins) * len(values), bins)
+    starts, stops = (
+        values.searchsorted(values[places], side).tolist() for side in ("left", "right")
+    )
+    edges, last = [], 0
+    for place, rest, start, stop in zip(
+        places.tolist(), rests.tolist(), starts, stops, strict=True
+    ):
+        first = start if start > last else stop  # of the values in the next bin
+        if last < first < len(values):
+            below, above = values[first - 1].item(), values[first].item()
+            edges.append(_between(below, above, 1, 2) if first == place and not rest else above)
+            last = first
+    return edges
+
+
+def kmeans_edges(values: Array, bins: int) -> list[float]:
+    """Edges halfway between the centres of k-means clusters of sorted values.
+
+    Clusters come from the best cut at each step, so none is empty, and then from Lloyd's rounds.
+    """
+    if not len(values) or values[0] == values[-1]:
+        return []
+    low, high = values[0].item(), values[-1].item()
+    if values.dtype.kind == "f":
+        half = values.astype(np.float64) / 2
+        points = (half - half[0]) / (half[-1] - half[0])
+    else:
+        points = (values.astype(np.uint64) - values[:1].astype(np.uint64)) / float(high - low)
+    sums = np.concatenate([[0], np.cumsum(points)])
+    cuts = _best_cuts(points, sums, bins)
+    for _ in range(_LLOYD_ROUNDS):
+        centres = np.diff(sums[cuts]) / np.diff(cuts)
+        middles = (centres[:-1] + centres[1:]) / 2
+        moved = np.concatenate([[0], points.searchsorted(middles), [len(points)]])
+        if (moved == cuts).all() or (np.diff(moved) <= 0).any():
+            break
+        cuts = moved
+    return sorted({_between(low, high, *middle.as_integer_ratio()) for middle in middles.tolist()})
+
+
+def _best_cuts(points: Array, sums: Array, bins: int) -> Array:
+    """Positions that bound up to `bins` clusters, from 0 to the number of points."""
+    possible = np.flatnonzero(np.diff(points)) + 1
+    cuts: list[int] = [0, len(points)]
+    offers: list[tuple[float, int, int, int]] = []
+
+    def offer(start: int, stop: int) -> None:
+        at = possible[possible.searchsorted(start, "right") : possible.searchsorted(stop)]
+        if len(at):
+            left, right = at - start, stop - at
+            gap = (sums[at] - sums[start]) / left - (sums[stop] - sums[at]) / right
+            gains = gap**2 * left * right / (stop - start)
+            heapq.heappush(offers, (-gains.max(), start, int(at[gains.argmax()]), stop))
+
+    offer(*cuts)
+    while offers and len(cuts) <= bins:
+        bounds = heapq.heappop(offers)[1:]
+        cuts.append(bounds[1])
+        for start, stop in pairwise(bounds):
+            offer(start, stop)
+    return np.sort(cuts)

@@ -1,0 +1,63 @@
+"""What hotcol raises, and the pieces that its messages share."""
+
+import sys
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from difflib import get_close_matches
+
+import pyarrow as pa
+
+
+class HotcolError(ValueError):
+    """Input or options that hotcol cannot use. The message gives the way out."""
+
+
+class NotFittedError(HotcolError, AttributeError):
+    """A step or plan was used before `fit`."""
+
+
+class InputNotFoundError(HotcolError, FileNotFoundError):
+    """A path to read does not exist."""
+
+
+class OutputExistsError(HotcolError, FileExistsError):
+    """A path to write is taken."""
+
+
+class HotcolWarning(UserWarning):
+    """The call ran, but may not do what was meant."""
+
+
+def show(value: object) -> str:
+    """A user's value as it appears in a message: escaped, and of bounded length."""
+    text = repr(value) if isinstance(value, str | bytes) else repr(str(value))[1:-1]
+    return text if len(text) <= 80 else f"{text[:77]}..."
+
+
+def nearest(name: str, names: Iterable[str]) -> str:
+    """A sentence that offers the closest of `names`, or else lists the first few."""
+    by_case = {known.casefold(): known for known in names}
+    if close := get_close_matches(name.casefold(), by_case, n=1):
+        return f"Did you mean {show(by_case[close[0]])}?"
+    listed = ", ".join(map(show, list(by_case.values())[:8])) or "none"
+    return f"There are: {listed}{', ...' if len(by_case) > 8 else '.'}"
+
+
+@contextmanager
+def reading(origin: object) -> Iterator[None]:
+    """Put the file's name to whatever goes wrong while it is read."""
+    try:
+        yield
+    except (HotcolError, MemoryError):
+        raise
+    except (pa.ArrowException, OSError, EOFError) as error:
+        raise HotcolError(f"Cannot read {origin}: {error}") from error
+
+
+def warn(message: str) -> None:
+    """Warn at the line of the user's own code."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("hotcol"):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, HotcolWarning, stacklevel=level)

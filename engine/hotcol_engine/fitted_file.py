@@ -1,0 +1,169 @@
+"""The fitted file: an uncompressed zip of a JSON manifest and Arrow tables. Loading runs no code."""
+
+import json
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hotcol_engine.buffers import to_arrow, values_of
+from hotcol_engine.errors import HotcolError, InputNotFoundError
+from hotcol_engine.graph import Field, Graph, Node, Step
+from hotcol_engine.sources.paths import PathLike
+from hotcol_engine.vocabulary import Vocabulary
+from hotcol_kernels.keys import FAR
+
+FORMAT, VERSION = "hotcol", 1
+_MANIFEST = "manifest.json"
+
+
+def _ipc(table: pa.Table) -> pa.Buffer:
+    with pa.ipc.new_file(sink := pa.BufferOutputStream(), table.schema) as writer:
+        writer.write_table(table)
+    return sink.getvalue()
+
+
+def write(path: Path, graph: Graph, estimator: dict[str, Any]) -> None:
+    """`estimator` is the caller's JSON description of the graph's steps."""
+    fields = graph.fields
+    numbers = {field: number for number, field in enumerate(fields)}
+    step_numbers = {id(step): number for number, step in enumerate(graph.steps)}
+    members: dict[int, str] = {}
+    with zipfile.ZipFile(path, "w") as archive:
+
+        def stored(value: Any) -> Any:
+            if not isinstance(value, Vocabulary | np.ndarray):
+                return {"value": value}
+            if id(value) not in members:
+                members[id(value)] = name = f"tables/{len(members)}.arrow"
+                archive.writestr(zipfile.ZipInfo(name), memoryview(_ipc(_as_table(value))))
+            if isinstance(value, Vocabulary):
+                return {"vocabulary": members[id(value)]}
+            return {"array": members[id(value)], "shape": value.shape}
+
+        types = [pa.field(field.name, field.type or pa.null()) for field in fields]
+        archive.writestr(
+            zipfile.ZipInfo("fields.arrow"),
+            memoryview(_ipc(pa.Table.from_batches([], pa.schema(types)))),
+        )
+        nodes = [
+            {
+                "step": step_numbers[id(node.step)],
+                "input": numbers[node.input],
+                "n_outputs": len(node.outputs),
+                "learned": {k: stored(v) for k, v in node.learned.items() if not k.startswith("_")},
+            }
+            for node in graph.nodes
+        ]
+        manifest = {
+            "format": FORMAT,
+            "version": VERSION,
+            "estimator": estimator,
+            "n_inputs": len(graph.inputs),
+            "kinds": [field.kind for field in fields],
+            "nodes": nodes,
+            "layout": [numbers[field] for field in graph.layout],
+            "target": graph.target,
+            "keep_others": graph.keep_others,
+            "reading": graph.reading,
+            "fingerprint": graph.fingerprint,
+        }
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest))
+
+
+def _as_table(value: Vocabulary | np.ndarray[Any, Any]) -> pa.Table:
+    if isinstance(value, Vocabulary):
+        return value.to_table()
+    return pa.Table.from_arrays([to_arrow(np.ascontiguousarray(value).reshape(-1))], ["value"])
+
+
+def read(
+    path: PathLike, rebuild: Callable[[dict[str, Any]], tuple[Any, list[Step]]]
+) -> tuple[Any, Graph]:
+    """`rebuild` turns the caller's description back into an estimator and its steps."""
+    if not Path(path).expanduser().is_file():
+        raise InputNotFoundError(f"There is no fitted file {path}.")
+    try:
+        with zipfile.ZipFile(Path(path).expanduser()) as archive:
+            if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):
+                raise ValueError("it is compressed")
+            manifest = json.loads(archive.read(_MANIFEST))
+            if manifest["format"] != FORMAT:
+                raise ValueError("it has another format")
+            if manifest["version"] <= VERSION:
+                estimator, steps = rebuild(manifest["estimator"])
+                return estimator, _graph(archive, manifest, steps)
+    except MemoryError:
+        raise
+    except Exception as error:  # whatever a damaged file trips
+        raise HotcolError(
+            f"{path} is not a fitted file of hotcol, or is damaged ({error})."
+        ) from error
+    raise HotcolError(
+        f"{path} has format version {manifest['version']}, and this hotcol reads up to {VERSION}. "
+        "Upgrade hotcol."
+    )
+
+
+def _graph(archive: zipfile.ZipFile, manifest: dict[str, Any], steps: list[Step]) -> Graph:
+    def table(name: str) -> pa.Table:
+        found = pa.ipc.open_file(pa.py_buffer(archive.read(name))).read_all()
+        found.validate(full=True)
+        return found
+
+    vocabularies: dict[str, Vocabulary] = {}
+
+    def restored(entry: dict[str, Any]) -> Any:
+        if name := entry.get("vocabulary"):
+            vocabularies[name] = vocabularies.get(name) or _vocabulary(table(name))
+            return vocabularies[name]
+        if name := entry.get("array"):
+            array = table(name)[0].combine_chunks()
+            dtype = {"uint32": "u4", "uint64": "u8", "double": "f8"}[str(array.type)]
+            return values_of(array, dtype).reshape(entry["shape"]).copy()
+        return entry["value"]
+
+    schema = table("fields.arrow").schema
+    fields = [
+        Field(f.name, None, f.type, k) for f, k in zip(schema, manifest["kinds"], strict=True)
+    ]
+    made, nodes = manifest["n_inputs"], []
+    inputs = {field.name: field for field in fields[:made]}
+    for entry in manifest["nodes"]:
+        learned = {key: restored(value) for key, value in entry["learned"].items()}
+        outputs = fields[made : made + entry["n_outputs"]]
+        nodes.append(Node(steps[entry["step"]], fields[:made][entry["input"]], outputs, learned))
+        _check_sizes(learned)
+        for field in outputs:
+            field.node = nodes[-1]
+        made += len(outputs)
+    layout = [fields[number] for number in manifest["layout"]]
+    rest = (manifest[key] for key in ("target", "keep_others", "reading", "fingerprint"))
+    return Graph(steps, inputs, nodes, layout, *rest)
+
+
+def _vocabulary(table: pa.Table) -> Vocabulary:
+    if table.schema.types != [pa.large_binary(), pa.int8()] or any(
+        c.null_count for c in table.columns
+    ):
+        raise ValueError("a vocabulary has the wrong types")
+    for batch in table.to_batches():
+        tags, lengths = (
+            values_of(batch["tag"], "i1"),
+            values_of(pc.binary_length(batch["key"]), "i8"),
+        )
+        if ((tags > 0) | (tags < FAR - 2) | ((tags < 0) & (lengths != 8))).any():
+            raise ValueError("a vocabulary has a malformed key")
+    return Vocabulary.from_table(table)
+
+
+def _check_sizes(learned: dict[str, Any]) -> None:
+    """Kernels index these tables by code without a check."""
+    if vocabulary := learned.get("vocabulary"):
+        arrays = (value for value in learned.values() if isinstance(value, np.ndarray))
+        if any(len(array) != vocabulary.n_codes for array in arrays):
+            raise ValueError("a table does not match its vocabulary")

@@ -1,0 +1,56 @@
+"""The hashing trick over a column."""
+
+from functools import lru_cache
+
+import numpy as np
+import xxhash
+
+from hotcol_engine.buffers import byte_strings
+from hotcol_engine.columns import Column
+from hotcol_engine.keys import Encode, KeyArray, encode_keys
+from hotcol_engine.team import Team
+from hotcol_kernels.hashing import hash_keys
+from hotcol_kernels.jit import Array
+from hotcol_kernels.xxh3 import make_secret
+
+ALGORITHMS = {"xxh3": 64, "murmur3": 32}  # bits of each one's seed and hash
+MISSING_BYTES = b"\xff"  # no text is spelt so in UTF-8
+
+
+def _encoder(algorithm: str, seed: int, buckets: int, missing: int = 0) -> Encode:
+    numbers = np.array([seed, buckets, missing], np.uint64)
+    secret = make_secret(seed) if algorithm == "xxh3" else None
+    return lambda view, start, out: hash_keys(view, start, numbers, secret, out)
+
+
+def hash_bytes(algorithm: str, key: bytes, seed: int) -> int:
+    """One key's whole hash, unsigned."""
+    if algorithm == "xxh3":
+        return xxhash.xxh3_64_intdigest(key, seed)
+    array, out = KeyArray(byte_strings([key])), np.empty(1, np.uint32)
+    _encoder(algorithm, seed, 2**32)(array.view, 0, out)
+    return int(out[0])
+
+
+@lru_cache(maxsize=4096)
+def _salted(algorithm: str, salt: str, seed: int, buckets: int) -> Encode:
+    seed = hash_bytes(algorithm, salt.encode(), seed)
+    return _encoder(algorithm, seed, buckets, hash_bytes(algorithm, MISSING_BYTES, seed) % buckets)
+
+
+def mixed_seed(seed: int, purpose: bytes) -> np.uint64:
+    """A seed for row numbers. Neighbouring seeds, or two uses of one, must not draw alike."""
+    return np.uint64(hash_bytes("xxh3", purpose, seed))
+
+
+def bucket_dtype(buckets: int) -> str:
+    return "int32" if buckets <= 2**31 else "int64"
+
+
+def hash_column(
+    column: Column, algorithm: str, salt: str, seed: int, buckets: int, team: Team
+) -> Array:
+    """Each row's bucket: hash(key, seed=hash(salt, seed)) mod buckets."""
+    dtype = bucket_dtype(buckets)
+    encode = _salted(algorithm, salt, seed, buckets)
+    return encode_keys(column, encode, f"u{dtype}", team).view(dtype)

@@ -1,0 +1,47 @@
+"""Arrow arrays as kernels read numbers from them. Times are numbers of their unit."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from hotcol_engine.buffers import for_kernel, validity_of, values_of
+from hotcol_engine.columns import decoded, nanoseconds
+from hotcol_kernels.jit import Array
+
+_is = pa.types
+
+
+class Numbers(NamedTuple):
+    array: pa.Array
+    values: Array  # null slots hold garbage
+    validity: int  # an address, or 0; the first row's bit is `array.offset`
+    nanoseconds: int
+
+    def valid(self, rows: Array) -> Array:
+        """Whether each of these rows is not null."""
+        if not self.validity:
+            return np.ones(len(rows), bool)
+        bits, bitmap = rows + self.array.offset, np.frombuffer(self.array.buffers()[0], np.uint8)
+        return (bitmap[bits >> 3] >> (bits & 7).astype(np.uint8) & 1).view(bool)
+
+
+def decimals_as_floats(array: pa.Array) -> pa.Array:
+    """The nearest float64 of each; Arrow's direct cast can be one step off."""
+    return array.cast(pa.large_string()).cast(pa.float64())
+
+
+def numbers_of(chunk: pa.Array) -> Numbers:
+    """Needs a chunk of numbers, booleans, times or nulls."""
+    array = decoded(chunk)
+    if _is.is_decimal(array.type):
+        array = decimals_as_floats(array)
+    elif _is.is_boolean(array.type) or _is.is_null(array.type):
+        array = array.cast(pa.uint8())
+    elif _is.is_float16(array.type):
+        array = array.cast(pa.float32())
+    code = (
+        "f" if _is.is_floating(array.type) else "u" if _is.is_unsigned_integer(array.type) else "i"
+    )
+    values = for_kernel(values_of(array, f"{code}{array.type.byte_width}"))
+    return Numbers(array, values, validity_of(array), nanoseconds(array.type))

@@ -1,0 +1,1 @@
+"""Where rows come from. Every source gives batches whose columns are read on demand."""

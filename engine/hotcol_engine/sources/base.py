@@ -1,0 +1,133 @@
+"""Sources, the parts that they are read in, and the batches that passes see."""
+
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from hotcol_engine.columns import Column
+from hotcol_engine.errors import HotcolError, reading, show
+from hotcol_engine.team import Team
+
+BATCH_ROWS, BATCH_CELLS, BATCH_BYTES = 1 << 20, 1 << 26, 1 << 28
+
+Reader = Callable[[str], Column]
+
+
+@dataclass
+class Part:
+    """Rows that are stored together. `open` gives a reader that any thread may call."""
+
+    n_rows: int
+    n_bytes: int
+    open: Callable[[], Reader]
+    origin: str = ""  # the file, if there is one
+    first_row: int = 0  # in that file
+
+    @classmethod
+    def of(cls, table: pa.Table, origin: str = "", first_row: int = 0) -> "Part":
+        """Rows that are read already."""
+        size = table.get_total_buffer_size()
+        return cls(table.num_rows, size, lambda: lambda name: table[name].chunks, origin, first_row)
+
+
+@dataclass
+class Batch:
+    first_row: int  # in the whole input
+    n_rows: int
+    parts: list[Part]
+    made: dict[Any, Future[Any]] = field(default_factory=dict)  # see `Team.once`
+
+    def read(self, name: str, team: Team) -> list[tuple[str, Column]]:
+        """A column of each part, with the part's origin."""
+
+        def open_part(part: Part) -> tuple[str, Reader]:
+            with reading(part.origin or "the table"):
+                return part.origin, part.open()
+
+        def read_part(opened: tuple[str, Reader]) -> tuple[str, Column]:
+            with reading(opened[0] or "the table"):
+                return opened[0], opened[1](name)
+
+        readers = team.once(self.made, "readers", lambda: team.map(open_part, self.parts))
+        return team.map(read_part, readers) if len(readers) < 64 else list(map(read_part, readers))
+
+    def place(self, row: int) -> str:
+        """A row of the batch as a message names it."""
+        for part in self.parts:
+            if row < part.n_rows:
+                break
+            row -= part.n_rows
+        return f"row {part.first_row + row:,}{f' of {part.origin}' if part.origin else ''} (from 0)"
+
+
+class Source(ABC):
+    """A table that can be read, column by column, any number of times."""
+
+    in_memory = False  # if so, it is one batch
+
+    def __init__(self, names: Sequence[str], n_rows: int | None, origin: str = "") -> None:
+        self.names, self.n_rows = list(names), n_rows
+        self.where = f" in {origin}" if origin else ""
+        self.filled_files: list[Path] = []  # the files that hold rows
+        self.reading: dict[str, Any] = {}  # what a later CSV file must be read with
+        refuse_repeats(names, self.where)
+
+    @abstractmethod
+    def type(self, name: str) -> pa.DataType:
+        """The type that holds all of a column's values."""
+
+    @abstractmethod
+    def parts(self, names: list[str], as_keys: Collection[str], last: bool) -> Iterator[Part]:
+        """The rows in order. Columns in `as_keys` may come as dictionaries if that is faster."""
+
+    def is_blank(self, name: str) -> bool:
+        """Whether a column is known to hold only missing values."""
+        return False
+
+    def note(self, name: str) -> str:
+        """Why a column has its type, if that was inferred."""
+        return ""
+
+    def close(self) -> None:  # noqa: B027
+        """Remove temporary files."""
+
+    @property
+    def batch_rows(self) -> int:
+        return max(1024, min(BATCH_ROWS, BATCH_CELLS // max(len(self.names), 1)))
+
+    def batches(
+        self, names: Sequence[str], as_keys: Collection[str] = (), last: bool = False
+    ) -> Iterator[Batch]:
+        """Small parts come joined. `last` promises that no further pass follows."""
+        batch, n_bytes = Batch(0, 0, []), 0
+        for part in self.parts(list(dict.fromkeys(names)), as_keys, last):
+            full = (
+                batch.n_rows + part.n_rows > self.batch_rows or n_bytes + part.n_bytes > BATCH_BYTES
+            )
+            if batch.parts and full:
+                yield batch
+                batch, n_bytes = Batch(batch.first_row + batch.n_rows, 0, []), 0
+            if part.n_rows:
+                batch.parts.append(part)
+                batch.n_rows, n_bytes = batch.n_rows + part.n_rows, n_bytes + part.n_bytes
+        if batch.parts:
+            yield batch
+
+    def sliced(self, table: pa.Table, origin: str = "", first_row: int = 0) -> Iterator[Part]:
+        """Rows that are read already, in parts of at most a batch."""
+        for start in range(0, table.num_rows, self.batch_rows):
+            yield Part.of(table.slice(start, self.batch_rows), origin, first_row + start)
+
+
+def refuse_repeats(names: Sequence[str], where: str) -> None:
+    if len(set(names)) < len(names):
+        [(name, times)] = Counter(names).most_common(1)
+        raise HotcolError(
+            f"{times} columns{where} are named {show(name)}. Columns are found by name: rename them."
+        )

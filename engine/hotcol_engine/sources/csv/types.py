@@ -1,0 +1,277 @@
+"""The type of a column of text cells. Each batch rules out readings; the narrowest left wins.
+
+A reading is a name in READINGS. Fitted files hold these names, so they never change.
+"""
+
+from collections.abc import Collection, Iterable, Sequence
+from contextlib import nullcontext
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hotcol_engine.buffers import byte_strings, texts
+from hotcol_engine.columns import LOCAL_TIMES, NUMBERS, TEXT, ZONED_TIMES
+from hotcol_engine.errors import HotcolError, nearest, show
+from hotcol_engine.sources.csv.dates import ORDERS, as_iso
+
+BOOLEAN, INTEGER, UNSIGNED, POINT, COMMA = "boolean", "integer", "unsigned", "point", "comma"
+_TIMES = {
+    "date": pa.date32(),
+    "us": pa.timestamp("us"),
+    "ns": pa.timestamp("ns"),
+    "zoned us": pa.timestamp("us", "UTC"),
+    "zoned ns": pa.timestamp("ns", "UTC"),
+}
+_DATES = {f"{order} {unit}": type_ for order in ORDERS for unit, type_ in _TIMES.items()}
+READINGS = {
+    BOOLEAN: pa.bool_(),
+    INTEGER: pa.int64(),
+    UNSIGNED: pa.uint64(),
+    POINT: pa.float64(),
+    COMMA: pa.float64(),
+    **_DATES,
+    TEXT: pa.string(),
+}
+_NUMBERS = (INTEGER, UNSIGNED, POINT, COMMA)
+
+# What `types=` may ask for.
+ASKED = {
+    TEXT: [TEXT],
+    BOOLEAN: [BOOLEAN],
+    INTEGER: [INTEGER, UNSIGNED],
+    "float": [POINT, COMMA],
+    "date": [name for name in _DATES if name.endswith("date")],
+    "timestamp": [name for name in _DATES if not name.endswith("date")],
+    **{order: [name for name in _DATES if name.startswith(order)] for order in ORDERS},
+}
+_SPELLINGS = {
+    TEXT: ("str", "large_string", "utf8", "categor"),
+    BOOLEAN: ("bool",),
+    INTEGER: ("int", "uint"),
+    "float": ("float", "double", "number"),
+    "timestamp": ("timestamp", "datetime"),
+    "date": ("date",),
+}
+# What a column may be read as after a fit that saw this kind, or this reading.
+_AFTER = {
+    TEXT: [TEXT],
+    NUMBERS: [BOOLEAN, *_NUMBERS],
+    LOCAL_TIMES: [name for name in _DATES if "zoned" not in name],
+    ZONED_TIMES: [name for name in _DATES if "zoned" in name],
+}
+
+# Missing among numbers, booleans and dates, where they cannot be a level.
+_NOT_THERE = ["", "-", "NA", "N/A", "#N/A", "<NA>", "NaN", "-NaN", "NaT", "NULL", "None", "\\N"]
+_NOT_THERE += ["#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"]
+_NO_VALUE = texts(
+    sorted({f(w) for w in _NOT_THERE for f in (str, str.lower, str.upper, str.title)})
+)
+_EXPONENT = r"(?:[eE][-+]?(?:[0-2]?\d\d?|30[0-7]))?"
+_HEAD = 32
+
+
+def _integer_pattern(lenient: bool) -> str:
+    """Leading zeros, or a plus before many digits, mark a code or a phone number."""
+    return r"[-+]?\d+(?:\.0*)?" if lenient else r"-?(?:0|[1-9]\d*)|\+(?:0|[1-9]\d{0,6})"
+
+
+def _float_pattern(reading: str, lenient: bool) -> str:
+    """A whole number of more than 15 digits is an id, which float64 would merge with others."""
+    mark, group = (r"\.", ",") if reading == POINT else (",", r"\.")
+    whole = r"\d+" if lenient else r"0|[1-9]\d{0,14}"
+    grouped = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}}){{1,4}}"
+    digits = rf"(?:{whole}|{grouped})(?:{mark}\d*)?|(?:[1-9]\d{{15}})?{mark}\d+"
+    return rf"[-+]?(?:(?:{digits}){_EXPONENT}|(?i:inf|infinity))"
+
+
+def type_name(asked: Any) -> str:
+    """The key of ASKED for a name, or for a Python, NumPy, Arrow or Polars type."""
+    name = str(getattr(asked, "__name__", asked)).lower()
+    for key, starts in _SPELLINGS.items():
+        name = key if name not in ASKED and name.startswith(starts) else name
+    if name not in ASKED:
+        raise HotcolError(f"There is no column type {show(name)}. {nearest(name, ASKED)}")
+    return name
+
+
+def without(cells: pa.Array, words: pa.Array) -> pa.Array:
+    """The cells, null where they are one of these words."""
+    found = pc.is_in(cells, words)
+    return pc.if_else(found, pa.nulls(1, cells.type)[0], cells) if found.true_count else cells
+
+
+def _all_match(cells: pa.Array, pattern: str) -> bool:
+    """One match over all cells, joined by a byte that UTF-8 lacks, beats a match for each."""
+    ends = pa.Array.from_buffers(pa.int64(), 2, [None, pa.py_buffer(np.array([0, len(cells)]))])
+    as_list = pa.LargeListArray.from_arrays(ends, cells.cast(pa.large_binary()))
+    joined = pc.binary_join(as_list, byte_strings([b"\xff"])[0])
+    return bool(
+        pc.match_substring_regex(joined, rf"^(?:{pattern})(?:\xff(?:{pattern}))*$")[0].as_py()
+    )
+
+
+def _cast(cells: pa.Array | None, type_: pa.DataType) -> pa.Array | None:
+    try:
+        return None if cells is None else cells.cast(type_)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _parse(cells: pa.Array, reading: str) -> pa.Array | None:
+    """None if a cell does not fit. Numbers must have matched their pattern."""
+    type_ = READINGS[reading]
+    if reading == COMMA:
+        return _cast(pc.replace_substring(pc.replace_substring(cells, ".", ""), ",", "."), type_)
+    if reading in _DATES:
+        order = reading.split()[0]
+        if order == "year-first" and _cast(cells[:_HEAD], type_) and (iso := _cast(cells, type_)):
+            return iso
+        return _cast(as_iso(cells, order), type_)
+    if _cast(cells[:_HEAD], type_) and (plain := _cast(cells, type_)):
+        return plain
+    decoration = "," if reading == POINT else r"^\+|\.0*$"
+    return _cast(pc.replace_substring_regex(cells, decoration, ""), type_)
+
+
+def parse(cells: pa.Array, reading: str | None) -> pa.Array:
+    """The values of cells that all fit this reading. None is for a column with no value at all."""
+    if reading == TEXT:
+        return cells
+    if reading is None or not len(cells):
+        return pa.nulls(len(cells), READINGS.get(reading or "", pa.null()))
+    return _parse(without(cells, _NO_VALUE), reading)
+
+
+def _fitting(cells: pa.Array, readings: Collection[str], lenient: bool) -> set[str]:
+    """Those of the readings that fit every cell. Needs some cells, and none null."""
+    found = {TEXT}
+    if set(readings) & set(_NUMBERS) and _all_match(cells, _integer_pattern(lenient)):
+        digits = pc.max(pc.binary_length(cells)).as_py()
+        if digits <= 15 and not lenient:
+            found |= {INTEGER, POINT, COMMA}
+            found |= set() if pc.starts_with(cells, "-").true_count else {UNSIGNED}
+            return found.intersection(readings)
+        found |= {name for name in (INTEGER, UNSIGNED) if _parse(cells, name) is not None}
+    for name in set(readings) - found:
+        if name in (POINT, COMMA):
+            fits = _all_match(cells, _float_pattern(name, lenient))
+        elif name == BOOLEAN:
+            fits = _all_match(cells, "(?i:true|false)" + ("|0|1" if lenient else ""))
+        else:
+            fits = (
+                name in _DATES
+                and _all_match(cells, _DATE_START)
+                and _parse(cells, name) is not None
+            )
+        found |= {name} if fits else set()
+    return found.intersection(readings)
+
+
+_DATE_START = r"(?:\d{4}[-/.]\w+[-/.]\d|\w+\W+\w+\W+\d{4})[ -~]*"
+
+
+class Votes:
+    """The readings that a column's cells so far allow."""
+
+    def __init__(self, asked: str | None, fitted: str | None, decimal: str | None) -> None:
+        """`asked` is a key of ASKED; `fitted` is the reading, or the kind, that a fit saw."""
+        self._fitted = fitted if fitted in READINGS else None
+        if asked:
+            allowed = ASKED[asked]
+        elif fitted in (POINT, COMMA):
+            allowed = ASKED["float"]
+        else:
+            family = (names for kind, names in _AFTER.items() if fitted == kind or fitted in names)
+            allowed = next(family, list(READINGS))
+        self._lenient = TEXT not in allowed
+        self._allowed = [
+            name for name in allowed if name != {".": COMMA, ",": POINT}.get(decimal or "")
+        ]
+        self.readings = set(self._allowed)
+        self.has_cells = self._has_values = self._has_marks = self._has_commas = False
+        self.obstacle: str | None = None  # the cell that ruled out the last reading but text
+        self.surprising = False  # nearly all cells around it were numbers
+
+    def count(self, cells: pa.Array, lock: Any) -> None:
+        """Rule readings out. Threads that share `lock` may count batches at once."""
+        self.has_cells |= cells.null_count < len(cells)
+        if not (before := set(self.readings)) - {TEXT}:
+            return
+        if not len(cells := without(cells, _NO_VALUE).drop_null()):
+            return
+        fitting = _fitting(cells[:_HEAD], before, self._lenient)
+        if len(cells) > _HEAD and fitting - {TEXT}:
+            fitting = _fitting(cells, fitting, self._lenient)
+        unclear = {POINT, COMMA} <= fitting and INTEGER not in fitting
+        with lock:
+            self._has_values = True
+            self._has_commas |= unclear and pc.match_substring(cells, ",").true_count > 0
+            self._has_marks |= self._has_commas or (
+                unclear and pc.match_substring(cells, ".").true_count > 0
+            )
+            self.readings &= fitting
+            if not self.readings - {TEXT} and self.obstacle is None:
+                self._explain(cells, before)
+
+    def _explain(self, cells: pa.Array, before: set[str]) -> None:
+        """Find the first cell after which only text was left."""
+        low, high = 0, len(cells)
+        while high - low > 1:
+            middle = min((low + high) // 2, 2 * low + 1)
+            if left := _fitting(cells[low:middle], before, self._lenient) - {TEXT}:
+                low, before = middle, left
+            else:
+                high = middle
+        self.obstacle = cells[low].as_py()
+        around = cells[max(low - 500, 0) : low + 500]
+        numbers = pc.match_substring_regex(around, r"^[-+]?[\d.,]+$").true_count
+        codes = pc.match_substring_regex(around, r"^0\d|^\d{16}").true_count
+        self.surprising = not codes and 0.9 * len(around) <= numbers < len(around)
+
+    def choices(self, marks: Collection[str], separator: str) -> list[str | None]:
+        """The narrowest reading that fits; two if it is ambiguous, none if none fits.
+
+        `marks` are the decimal marks of the file's other columns, as POINT and COMMA.
+        """
+        left: list[str | None] = [name for name in self._allowed if name in self.readings]
+        if not self._has_values and self._allowed != [TEXT]:
+            unknown = TEXT if self.has_cells else None
+            return [self._fitted if self._fitted in left else left[0] if self._lenient else unknown]
+        if len(left) > 1 and left[0] == BOOLEAN and self._fitted != BOOLEAN and left[1] != TEXT:
+            return left[1:2]
+        if left[:2] == [POINT, COMMA] and self._has_marks:
+            if len(marks) == 1 or self._fitted in (POINT, COMMA):
+                return list(marks) if len(marks) == 1 else [self._fitted]
+            if self._has_commas == (separator == ";"):
+                return [COMMA if self._has_commas else POINT]
+            return left[:2]
+        if left[:1] == [COMMA] and set(marks) == {POINT} and TEXT in left:
+            return [TEXT]  # lists such as "1,2"
+        if left and left[0] in _DATES:
+            return self._date_choices([name for name in left if name in _DATES])
+        return left[:1]
+
+    def _date_choices(self, left: list[Any]) -> list[str | None]:
+        if self._fitted in left:
+            return [self._fitted]
+        narrowest = {name.split()[0]: name for name in reversed(left)}
+        order = (self._fitted or TEXT).split()[0]
+        return [narrowest[order]] if order in narrowest else sorted(narrowest.values())
+
+
+def decimal_marks(columns: Iterable[Votes]) -> set[str]:
+    """The marks that some column can only be read with."""
+    return {
+        next(iter(marks)) for votes in columns if len(marks := votes.readings - {TEXT}) == 1
+    } & {POINT, COMMA}
+
+
+def partition_values(values: Sequence[str | None], fitted: str | None) -> pa.Array:
+    """The value of a Hive partition key for each file."""
+    cells = without(texts(["\0" if value is None else value for value in values]), texts(["\0"]))
+    votes = Votes(None, fitted, ".")
+    votes.count(cells, nullcontext())
+    choices = votes.choices((), ",")
+    return parse(cells, choices[0] if len(choices) == 1 else TEXT)

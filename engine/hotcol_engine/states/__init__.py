@@ -1,0 +1,1 @@
+"""What a pass learns about a column, batch by batch."""

@@ -1,0 +1,45 @@
+"""The states of one fit. Steps that need the same state of the same column share it."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, Protocol, TypeVar
+
+from hotcol_engine.graph import Field, Node
+from hotcol_engine.rows import Rows
+from hotcol_engine.team import Team
+
+
+class State(Protocol):
+    """Sees every batch of one column, in order."""
+
+    field: Field
+
+    def update(self, rows: Rows) -> None: ...
+
+
+AnyState = TypeVar("AnyState", bound=State)
+
+
+class States:
+    def __init__(self, target: Field | None, team: Team) -> None:
+        self.target, self.team = target, team
+        self.encoded: set[Node | None] = set()  # the nodes that will encode the training rows
+        self._made: dict[Hashable, Any] = {}
+        self._unfilled: list[State] = []
+
+    def get(self, make: Callable[..., AnyState], *options: Hashable) -> AnyState:
+        """The one `make(*options)`. A state is updated after those that were asked for earlier."""
+        if (make, options) not in self._made:
+            self._made[make, options] = make(*options)
+            self._unfilled.append(self._made[make, options])
+        state: AnyState = self._made[make, options]
+        return state
+
+    def unfilled(self) -> list[State]:
+        """The states asked for since the last call."""
+        states, self._unfilled = self._unfilled, []
+        return states
+
+    def release(self, states: list[State]) -> None:
+        """Forget states that every step has had, so that each is freed after its last use."""
+        gone = set(map(id, states))
+        self._made = {key: state for key, state in self._made.items() if id(state) not in gone}

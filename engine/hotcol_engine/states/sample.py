@@ -1,0 +1,81 @@
+"""A sample that is the same however the input is cut: the rows whose number hashes lowest."""
+
+import math
+
+import numpy as np
+
+from hotcol_engine.buffers import empty
+from hotcol_engine.columns import nanoseconds, value_type
+from hotcol_engine.graph import Field
+from hotcol_engine.hashing import mixed_seed
+from hotcol_engine.numbers import Numbers, numbers_of
+from hotcol_engine.rows import Rows
+from hotcol_engine.team import pieces
+from hotcol_kernels.jit import Array
+from hotcol_kernels.rows import pick_rows
+
+SAMPLE_SIZE = 2**18
+_ALL = 2**64 - 1
+
+
+class Sample:
+    """The finite values of up to `size` rows, or of all. Times are in the field's own unit."""
+
+    def __init__(self, field: Field, size: int | None, seed: int) -> None:
+        self.field, self._size, self._seed = field, size or math.inf, mixed_seed(seed, b"sample")
+        self.nanoseconds = nanoseconds(value_type(field.type))
+        self._limit = _ALL  # no row that hashes higher can still be in the sample
+        self._found: list[tuple[Array, Array]] = []  # hashes and values
+
+    def update(self, rows: Rows) -> None:
+        tasks, first_row, n_valid = [], rows.first_row, 0
+        for chunk in rows.column(self.field):
+            if chunk.null_count < len(chunk):
+                numbers = numbers_of(chunk)
+                tasks += [(numbers, first_row, piece) for piece in pieces(len(chunk))]
+            first_row, n_valid = first_row + len(chunk), n_valid + len(chunk) - chunk.null_count
+        # Draw little more than this batch alone could supply; again only if NaNs left it short.
+        share = (self._size + 6 * self._size**0.5 + 16) / max(n_valid, 1)
+        while True:
+            limit = min(self._limit, int(min(share, 1) * 2**64))
+            found = rows.team.map(lambda task, limit=limit: self._draw(*task, limit), tasks)  # type: ignore[misc]
+            n_found = sum(len(values) for _, values in found)
+            if n_found >= self._size or limit == self._limit:
+                break
+            share *= 1.1 * self._size / (n_found + 1) + 0.1
+        self._found += found
+        self._limit = limit
+        if sum(len(values) for _, values in self._found) > 1.5 * self._size:
+            self._prune()
+
+    def sorted_values(self) -> Array:
+        if not self._found:
+            return np.empty(0)
+        self._prune()
+        return np.sort(self._found[0][1])
+
+    def _draw(
+        self, numbers: Numbers, first_row: int, piece: slice, limit: int
+    ) -> tuple[Array, Array]:
+        n_rows = piece.stop - piece.start
+        rows, hashes = empty(n_rows, np.int64), empty(n_rows, np.uint64)
+        first_row += piece.start
+        n_picked = pick_rows(first_row, n_rows, self._seed, np.uint64(limit), rows, hashes)
+        rows, hashes = rows[:n_picked] + piece.start, hashes[:n_picked].copy()
+        values = numbers.values.take(rows)
+        usable = numbers.valid(rows) & np.isfinite(values)
+        if not usable.all():
+            kept = np.flatnonzero(usable)
+            hashes, values = hashes.take(kept), values.take(kept)
+        if numbers.nanoseconds != self.nanoseconds:
+            values = values.astype(np.int64) * (numbers.nanoseconds // self.nanoseconds)
+        return hashes, values
+
+    def _prune(self) -> None:
+        hashes, values = (np.concatenate(arrays) for arrays in zip(*self._found, strict=True))
+        if len(hashes) > self._size:
+            last = int(self._size) - 1
+            self._limit = int(np.partition(hashes, last)[last])
+            kept = np.flatnonzero(hashes <= np.uint64(self._limit))
+            hashes, values = hashes.take(kept), values.take(kept)
+        self._found = [(hashes, values)]

@@ -1,0 +1,70 @@
+"""Tables with a row per level: filled from codes, and read back by codes."""
+
+import numpy as np
+
+from hotcol_engine.buffers import empty
+from hotcol_engine.team import Team, pieces
+from hotcol_kernels.gather import gather
+from hotcol_kernels.jit import Array
+from hotcol_kernels.tally import tally
+
+_PRIVATE_CELLS = 1 << 16  # up to here each piece of rows counts in a table of its own
+
+
+class Tally:
+    """`width` cells per code, which count rows or, in pairs, count rows and sum their values."""
+
+    def __init__(self, width: int, sums: bool = False) -> None:
+        self._width, self._n_rows = width, 0
+        self._cells = np.zeros(0, np.float64 if sums else np.uint32)
+
+    def add(
+        self,
+        codes: Array,
+        n_codes: int,
+        team: Team,
+        cells: Array | None = None,
+        values: Array | None = None,
+    ) -> None:
+        """Count each row in its cell, or in none if that is not below the width."""
+        self._n_rows += len(codes)
+        if self._n_rows >= 2**32 and self._cells.dtype == np.uint32:
+            self._cells = self._cells.astype(np.uint64)
+        table = self.table(n_codes).reshape(-1)
+
+        def count_piece(rows: slice) -> Array:
+            own = np.zeros(len(table), table.dtype)
+            columns = (None if array is None else array[rows] for array in (cells, values))
+            tally(codes[rows], *columns, self._width, 0, 1, own)  # type: ignore[call-arg]
+            return own
+
+        if len(table) <= _PRIVATE_CELLS and len(parts := pieces(len(codes))) > 1:
+            for own in team.map(count_piece, parts):
+                table += own
+        else:
+            n_shares = 1 << (1 + team.idle).bit_length() - 1 if len(codes) > _PRIVATE_CELLS else 1
+            team.map(
+                lambda share: tally(codes, cells, values, self._width, share, n_shares, table),
+                range(n_shares),
+            )
+
+    def table(self, n_codes: int) -> Array:
+        """The cells as (codes x width)."""
+        if (size := n_codes * self._width) > len(self._cells):
+            larger = np.zeros(max(size, 2 * len(self._cells)), self._cells.dtype)
+            larger[: len(self._cells)] = self._cells
+            self._cells = larger
+        return self._cells[:size].reshape(n_codes, self._width)
+
+
+def look_up(table: Array, codes: Array, team: Team, folds: Array | None = None) -> Array:
+    """Each row's entry of a table of codes, or of (codes x folds)."""
+    bits = np.dtype(f"u{table.itemsize}")  # one compiled kernel serves every type of a size
+    entries, out = table.reshape(-1).view(bits), empty(len(codes), bits)
+    n_folds = len(entries) // len(table)
+
+    def copy(rows: slice) -> None:
+        gather(entries, codes[rows], None if folds is None else folds[rows], n_folds, out[rows])
+
+    team.split(len(codes), copy)
+    return out.view(table.dtype)

@@ -1,0 +1,233 @@
+"""The levels of a column: each distinct value has a dense code, from 1. Code 0 is unseen."""
+
+import struct
+from collections import deque
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hotcol_engine.buffers import empty, to_arrow, values_of
+from hotcol_engine.columns import Column, alongside, length, take
+from hotcol_engine.errors import HotcolError
+from hotcol_engine.keys import (
+    MISSING_KEY,
+    KeyArray,
+    encode_entries,
+    encode_keys,
+    spread_entries,
+    used_entries,
+)
+from hotcol_engine.team import Team
+from hotcol_kernels import keys
+from hotcol_kernels.jit import Array
+from hotcol_kernels.vocabulary import (
+    LOW,
+    MAX_HASHED,
+    N_BYTES,
+    N_CODES,
+    N_HASHED,
+    Missed,
+    Table,
+    add_levels,
+    export_levels,
+    find_codes,
+    index_levels,
+)
+
+MAX_LEVELS = 2**31 - 2
+_FIRST_ROUND, _BUSY_ROUND, _QUIET_ROUND = 1 << 11, 1 << 16, 1 << 21  # rows per thread
+_FORMATS = {keys.UNSIGNED: "<Q", keys.REAL: "<d"}
+
+_Piece = tuple[KeyArray, int, Array]  # keys, a first row in them, and the codes from that row
+
+
+class TooManyLevelsError(HotcolError):
+    """A vocabulary passed its limit."""
+
+
+def _room_for(n_rows: int) -> Missed:
+    wide, narrow = empty(2 * n_rows, np.int64), empty(3 * n_rows, np.int32)
+    tags, starts, stops = narrow.reshape(3, n_rows)
+    words, addresses = wide.reshape(2, n_rows)
+    return Missed(words.view(np.uint64), addresses, tags, starts.view("u4"), stops.view("u4"))
+
+
+_NO_ROOM = _room_for(0)
+
+
+def _most_keys(n_slots: int) -> int:
+    """While a table fits the cache, few collisions matter more than its size."""
+    load = 0.125 if n_slots <= 1 << 15 else 0.25 if n_slots <= 1 << 18 else 0.5
+    return int(n_slots * (load if n_slots <= 1 << 21 else 0.7))
+
+
+def _enlarged(array: Array, used: int, needed: int) -> Array:
+    if needed <= len(array):
+        return array
+    larger = np.empty(max(needed, (4 if array.nbytes < 1 << 22 else 2) * len(array)), array.dtype)
+    larger[:used] = array[:used]
+    return larger
+
+
+class Vocabulary:
+    """Any number of threads may `find` at once; `add` needs the vocabulary to itself."""
+
+    def __init__(self, limit: int = MAX_LEVELS) -> None:
+        self._limit, self._round, self._n_indexed = limit, _FIRST_ROUND, 0
+        sizes, slots = np.zeros(6, np.int64), np.zeros(2 * 1024, np.uint64)
+        sizes[N_CODES], sizes[MAX_HASHED] = 1, _most_keys(1024)
+        words, tags, text = (
+            np.zeros(1024, np.uint64),
+            np.zeros(1024, np.int32),
+            np.empty(0, np.uint8),
+        )
+        self._table = Table(words, tags, text, slots, np.zeros(1, np.uint32), sizes)
+
+    @property
+    def n_codes(self) -> int:
+        """The levels, and code 0."""
+        return int(self._table.sizes[N_CODES])
+
+    def find(self, column: Column, team: Team) -> Array:
+        """Each row's code."""
+        return encode_keys(column, self._find, np.uint32, team)
+
+    def add(self, column: Column, team: Team) -> Array:
+        """Each row's code, after giving new values theirs."""
+        codes, flat = empty(length(column), np.uint32), deque[_Piece]()
+        for chunk, rows in alongside(column, codes):
+            if pa.types.is_dictionary(chunk.type):
+                spread_entries(self._add_entries(chunk, team), chunk, rows, team)
+            elif len(chunk):
+                flat.append((KeyArray(chunk), 0, rows))
+        self._add_pieces(flat, team)
+        return codes
+
+    def values(self) -> list[Any]:
+        """The levels from code 1: bytes, numbers, or None for missing."""
+        table = self.to_table()
+        return [
+            key if tag >= 0 else None if tag == keys.MISSING
+            else struct.unpack(_FORMATS.get(tag, "<q"), key)[0]
+            for key, tag in zip(table["key"].to_pylist(), table["tag"].to_pylist(), strict=True)
+        ]  # fmt: skip
+
+    def to_table(self) -> pa.Table:
+        """The levels from code 1: each key's bytes, and a tag that is 0 if they are just bytes."""
+        tags = self._table.tags[1 : self.n_codes]
+        offsets = np.zeros(self.n_codes, np.int64)
+        np.cumsum(np.where(tags < 0, 8, tags), dtype=np.int64, out=offsets[1:])
+        data = np.empty(offsets[-1] + 8, np.uint8)
+        export_levels(self._table, offsets, data)
+        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data[:-8])]
+        key = pa.Array.from_buffers(pa.large_binary(), len(tags), buffers)
+        return pa.Table.from_arrays(
+            [key, to_arrow(np.minimum(tags, 0).astype("i1"))], ["key", "tag"]
+        )
+
+    @classmethod
+    def from_table(cls, table: pa.Table) -> "Vocabulary":
+        """The vocabulary that `to_table` described, with the same codes."""
+        vocabulary = cls()
+        for batch in table.to_batches():
+            if batch.num_rows:
+                array = KeyArray(batch["key"], values_of(batch["tag"], np.int8))
+                piece = (array, 0, empty(batch.num_rows, np.uint32))
+                vocabulary._add_pieces(deque([piece]), Team())
+        if vocabulary.n_codes != table.num_rows + 1:
+            raise HotcolError("A level is listed twice.")
+        return vocabulary
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Vocabulary.from_table, (self.to_table(),)
+
+    def _find(self, view: keys.KeyView, start: int, codes: Array) -> None:
+        find_codes(view, start, self._table, codes, _NO_ROOM)
+
+    def _add_entries(self, chunk: pa.DictionaryArray, team: Team) -> Array:
+        """The codes of a dictionary's entries. Those that no row uses are not levels."""
+        entries = encode_entries(chunk, self._find, np.uint32, team)
+        if chunk.null_count and not entries[-1]:
+            self._add_pieces(deque([(MISSING_KEY, 0, entries[-1:])]), team)
+        if not entries[:-1].all():
+            new = np.flatnonzero(used_entries(chunk)[:-1] & (entries[:-1] == 0))
+            entries[new] = self.add([take(chunk.dictionary, to_arrow(new))], team)
+        return entries
+
+    def _add_pieces(self, waiting: deque[_Piece], team: Team) -> None:
+        """In rounds: all free threads look keys up, then this one adds those that they missed."""
+
+        def look_up(piece: _Piece) -> tuple[Missed, int]:
+            array, start, codes = piece
+            missed = _room_for(len(codes))
+            return missed, find_codes(array.view, start, self._table, codes, missed)
+
+        while waiting:
+            pieces = self._next_round(waiting, team)
+            n_missed = 0
+            for piece, (missed, n_entries) in zip(pieces, team.map(look_up, pieces), strict=True):
+                self._add_missed(missed, n_entries, piece[2])
+                n_missed += n_entries
+            # Where many keys are new, short rounds leave their slots in the cache for the adding.
+            quiet = n_missed * 64 < sum(len(piece[2]) for piece in pieces)
+            self._round = min(4 * self._round, _QUIET_ROUND if quiet else _BUSY_ROUND)
+            if 2 * self._n_indexed < self.n_codes < 4096 and self._table.tags[1] < 0:
+                self._index()  # a few dense integers never fill the table, which would do this
+
+    def _next_round(self, waiting: deque[_Piece], team: Team) -> list[_Piece]:
+        n_threads = 1 + team.idle if self._round >= _BUSY_ROUND // 2 else 1
+        left, pieces = self._round * n_threads, []
+        size = self._round if n_threads == 1 else max(_BUSY_ROUND // 2, self._round // 4)
+        while waiting and left > 0:
+            array, start, codes = waiting.popleft()
+            if len(codes) > size:
+                waiting.appendleft((array, start + size, codes[size:]))
+            pieces.append((array, start, codes[:size]))
+            left -= len(codes[:size])
+        return pieces
+
+    def _add_missed(self, missed: Missed, n_entries: int, codes: Array) -> None:
+        done = 0
+        while (
+            n_entries
+            and (done := add_levels(self._table, missed, done, n_entries, codes)) < n_entries
+        ):
+            self._check_limit()
+            self._grow(int(missed.tags[done]))
+        self._check_limit()
+
+    def _check_limit(self) -> None:
+        if self.n_codes - 1 > self._limit:
+            raise TooManyLevelsError(
+                f"A column has more than {self._limit:,} levels. Hash it first."
+            )
+
+    def _grow(self, key_length: int) -> None:
+        table, n_codes, n_bytes = self._table, self.n_codes, int(self._table.sizes[N_BYTES])
+        text_needed = max(1 << 14, n_bytes + key_length + 8) if key_length > 8 else 0
+        self._table = table._replace(
+            words=_enlarged(table.words, n_codes, n_codes + 1),
+            tags=_enlarged(table.tags, n_codes, n_codes + 1),
+            text=_enlarged(table.text, n_bytes, text_needed),
+        )
+        if table.sizes[N_HASHED] == table.sizes[MAX_HASHED]:
+            del table  # the old index goes before the new one comes
+            self._index(room=4 if n_codes < 1 << 19 else 2)
+
+    def _index(self, room: int = 2) -> None:
+        """Index all levels anew: whole numbers directly if they are dense, the rest by hash."""
+        n_codes, sizes = self.n_codes, self._table.sizes
+        whole = self._table.words[:n_codes][self._table.tags[:n_codes] == keys.WHOLE].view(np.int64)
+        low, high = (int(whole.min()), int(whole.max())) if len(whole) else (0, 2**63)
+        span, n_direct, n_keys = high - low + 1, 1, room * (n_codes - 1)
+        if span <= min(16 * len(whole) + 4096, 2**30) and low - span > -(2**63):
+            sizes[LOW], n_direct = low - span // 4 - 1, 2 * span + span // 4 + 2
+            n_keys = room * (n_codes - len(whole)) + n_codes // 16
+        n_slots = 1024
+        while _most_keys(n_slots) < n_keys:
+            n_slots *= 2
+        sizes[N_HASHED], sizes[MAX_HASHED] = 0, _most_keys(n_slots)
+        slots, direct = np.zeros(2 * n_slots, np.uint64), np.zeros(n_direct, np.uint32)
+        self._table, self._n_indexed = self._table._replace(slots=slots, direct=direct), n_codes
+        index_levels(self._table)

@@ -1,0 +1,1 @@
+"""Numba loops over arrays, addresses and scalars. Callers check and allocate."""

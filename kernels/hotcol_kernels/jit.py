@@ -1,0 +1,54 @@
+"""The decorators that compile every kernel, and the names that kernels share."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numba
+import numpy as np
+import xxhash
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Array: TypeAlias = np.ndarray[Any, Any]
+Word: TypeAlias = Any  # a uint64; mixed with a signed integer, Numba makes it signed
+u64: Any = np.uint64
+u32: Any = np.uint32
+i64: Any = np.int64
+
+BLOCK = 512  # rows that a kernel stages at once: all its scratch arrays fit the first-level cache
+
+# Kernels never allocate, so they can do without Numba's reference counting (`_nrt`).
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_SOURCES = xxhash.xxh3_64_hexdigest(
+    b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+)
+
+
+def kernel(function: Function) -> Function:
+    """Compile a loop that Python calls, and cache it on disk."""
+    # Numba's cache watches only the kernel's own file, and would miss a changed helper.
+    function.__qualname__ += f"_{_SOURCES}"
+    compiled = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # no writable cache folder: compile in each process
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
+def _helper(**options: Any) -> Callable[[Function], Function]:
+    return cast(Any, numba.njit(**_OPTIONS, no_cpython_wrapper=True, **options))
+
+
+def inline(function: Function) -> Function:
+    """Compile a few operations into the loops that call them."""
+    return _helper(forceinline=True)(function)
+
+
+def stage(function: Function) -> Function:
+    """Compile a loop over one block, for kernels to call."""
+    return _helper()(function)
+
+
+def reduction(function: Function) -> Function:
+    """Compile a stage that may add floats in any order, so that its sums vectorise."""
+    return _helper(fastmath={"reassoc"})(function)

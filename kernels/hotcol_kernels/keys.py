@@ -1,0 +1,206 @@
+"""Every Arrow layout, read into one form of key. No other kernel knows a layout of keys.
+
+A key is a word and a tag. For bytes the tag is their length, and the word holds them if there
+are at most eight; longer ones are found at an address. For anything else the tag is negative and
+says what the word means.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hotcol_kernels.jit import Array, Word, i64, inline, stage, u64
+from hotcol_kernels.machine import choose, load, scratch, unpack_bits, word_at
+
+# Tags. Fitted files hold them, so they never change.
+MISSING = -1
+WHOLE = -2  # an int64; times are nanoseconds
+UNSIGNED = -3  # a whole number from 2^63 to 2^64 - 1
+REAL = -4  # the bits of any other float64
+FAR = -5  # a time beyond int64 nanoseconds: microseconds, then (-6) milliseconds, (-7) seconds
+
+# Layouts
+NULLS, BITS, SIGNED_INTS, UNSIGNED_INTS, FLOATS, OFFSETS, VIEWS = range(7)
+
+_INT64_MAX = 2**63 - 1
+
+
+class KeyView(NamedTuple):
+    """The addresses of one Arrow array. Whoever holds the view keeps the array alive."""
+
+    layout: int
+    width: int  # bytes per value, offset or view
+    offset: int  # rows that a slice skips in its buffers
+    validity: int  # 0 when no row is null
+    values: int
+    data: int  # OFFSETS: the bytes. VIEWS: an int64 table of buffer addresses, never empty
+    data_end: int
+    nanoseconds: int  # per unit of a time; 1 for anything else
+    tags: int  # if not 0, an int8 per row: a negative one is the tag of that row's eight bytes
+
+
+class Keys(NamedTuple):
+    """A block of keys."""
+
+    words: Array
+    tags: Array
+    addresses: Array
+
+
+@inline
+def _widen(values: int, dtype: Any, width: int, n_rows: int, words: Array) -> None:
+    for row in range(n_rows):
+        words[row] = load(values + row * width, dtype)
+
+
+@stage
+def _read_integers(view: KeyView, values: int, n_rows: int, words: Array, tags: Array) -> None:
+    width, signed = view.width, view.layout == SIGNED_INTS
+    if width == 8:
+        _widen(values, np.int64, 8, n_rows, words)
+    elif width == 4:
+        _widen(values, np.int32, 4, n_rows, words)
+    elif width == 2:
+        _widen(values, np.int16, 2, n_rows, words)
+    else:
+        _widen(values, np.int8, 1, n_rows, words)
+    if signed:
+        for row in range(n_rows):
+            tags[row] = WHOLE
+    else:
+        own_bits = ~u64(0) >> u64(64 - 8 * width)
+        for row in range(n_rows):
+            words[row] &= own_bits
+            tags[row] = choose(i64(words[row]) < 0, UNSIGNED, WHOLE)
+
+
+@stage
+def _read_floats(values: int, width: int, n_rows: int, words: Array, tags: Array) -> None:
+    reals = scratch(np.float64)
+    if width == 8:
+        _widen(values, np.float64, 8, n_rows, reals)
+    else:
+        _widen(values, np.float32, 4, n_rows, reals)
+    for row in range(n_rows):
+        value = reals[row]
+        whole = (value == np.floor(value)) & (value >= -(2.0**63)) & (value < 2.0**64)
+        high = value >= 2.0**63
+        integer = i64(choose(whole, choose(high, value - 2.0**64, value), 0.0))
+        word = choose(whole, u64(integer), np.float64(value).view(np.uint64))
+        tag = choose(whole, choose(high, UNSIGNED, WHOLE), REAL)
+        words[row] = choose(value == value, word, 0)
+        tags[row] = choose(value == value, tag, MISSING)
+
+
+@stage
+def _to_instants(nanoseconds: int, n_rows: int, words: Array, tags: Array) -> None:
+    """Give each time in the finest unit that an int64 can hold it in."""
+    limit = _INT64_MAX // nanoseconds
+    for row in range(n_rows):
+        value, scale = i64(words[row]), nanoseconds
+        if not -limit <= value <= limit:
+            scale, tags[row] = scale // 1000, FAR
+            while scale > 1 and not -(_INT64_MAX // scale) <= value <= _INT64_MAX // scale:
+                scale, tags[row] = scale // 1000, tags[row] - 1
+        words[row] = value * scale
+
+
+@inline
+def _first_bytes(word: Word, length: int) -> Word:
+    half = u64(4 * min(length, 8))  # a shift by all 64 bits at once is undefined
+    return word & ~(~u64(0) << half << half)
+
+
+@inline
+def _length_range(tags: Array, n_rows: int) -> tuple[int, int]:
+    shortest = longest = tags[0]
+    for row in range(n_rows):
+        shortest, longest = min(shortest, tags[row]), max(longest, tags[row])
+    return i64(shortest), i64(longest)
+
+
+@stage
+def _read_offsets(
+    view: KeyView, offsets: int, dtype: Any, width: int, n_rows: int, keys: Keys
+) -> tuple[int, int]:
+    words, tags, addresses = keys
+    for row in range(n_rows):
+        at = offsets + row * width
+        tags[row] = load(at + width, dtype) - load(at, dtype)
+    shortest, longest = _length_range(tags, n_rows)
+    first, end = view.data + load(offsets, dtype), view.data + load(offsets + n_rows * width, dtype)
+    if shortest == 8 and longest == 8:
+        _widen(first, np.uint64, 8, n_rows, words)
+        return shortest, longest
+    for row in range(n_rows):
+        addresses[row] = view.data + load(offsets + row * width, dtype)
+    n_safe = n_rows  # rows whose first eight bytes lie inside the buffer
+    while end + 8 > view.data_end and n_safe and addresses[n_safe - 1] + 8 > view.data_end:
+        n_safe -= 1
+        words[n_safe] = 0
+        for byte in range(tags[n_safe]):
+            words[n_safe] |= u64(load(addresses[n_safe] + byte, np.uint8)) << u64(8 * byte)
+    if shortest <= 8:
+        for row in range(n_safe):
+            words[row] = word_at(addresses[row])
+        for row in range(n_safe):
+            words[row] = _first_bytes(words[row], tags[row])
+    return shortest, longest
+
+
+@stage
+def _read_views(views: int, n_rows: int, words: Array, tags: Array) -> tuple[int, int]:
+    for row in range(n_rows):
+        low, high = word_at(views + 16 * row), word_at(views + 16 * row + 8)
+        length = low & u64(0x7FFFFFFF)
+        words[row] = _first_bytes((low >> u64(32)) | (high << u64(32)), i64(length))
+        tags[row] = length
+    return _length_range(tags, n_rows)
+
+
+@stage
+def _locate_views(views: int, buffers: int, n_rows: int, tags: Array, addresses: Array) -> None:
+    """Needs the tags of null rows set: their views hold garbage."""
+    for row in range(n_rows):
+        view, outside = views + 16 * row, tags[row] > 12
+        buffer = load(buffers + 8 * choose(outside, load(view + 8, np.int32), 0), np.int64)
+        addresses[row] = choose(outside, buffer + load(view + 12, np.int32), view + 4)
+
+
+@stage
+def read_keys(view: KeyView, start: int, n_rows: int, keys: Keys) -> tuple[int, int]:
+    """Read 1 to BLOCK rows. Returns bounds on the keys' lengths, a number's being 8."""
+    words, tags, addresses = keys
+    first, shortest, longest = view.offset + start, 8, 8
+    values, flags = view.values + first * view.width, scratch(np.uint8)
+    if view.layout == OFFSETS and view.width == 4:
+        shortest, longest = _read_offsets(view, values, np.int32, 4, n_rows, keys)
+    elif view.layout == OFFSETS:
+        shortest, longest = _read_offsets(view, values, np.int64, 8, n_rows, keys)
+    elif view.layout == VIEWS:
+        shortest, longest = _read_views(values, n_rows, words, tags)
+    elif view.layout == FLOATS:
+        _read_floats(values, view.width, n_rows, words, tags)
+    elif view.layout == BITS:
+        unpack_bits(view.values, first, n_rows, flags)
+        for row in range(n_rows):
+            words[row], tags[row] = flags[row] != 0, WHOLE
+    elif view.layout == NULLS:
+        for row in range(n_rows):
+            words[row], tags[row] = 0, MISSING
+    else:
+        _read_integers(view, values, n_rows, words, tags)
+    if view.nanoseconds > 1:
+        _to_instants(view.nanoseconds, n_rows, words, tags)
+    if view.tags:
+        for row in range(n_rows):
+            tag = load(view.tags + start + row, np.int8)
+            tags[row] = choose(tag < 0, np.int32(tag), tags[row])
+    if view.validity:
+        unpack_bits(view.validity, first, n_rows, flags)
+        for row in range(n_rows):
+            words[row] = choose(flags[row] != 0, words[row], 0)
+            tags[row] = choose(flags[row] != 0, tags[row], MISSING)
+    if view.layout == VIEWS and longest > 8:
+        _locate_views(values, view.data, n_rows, tags, addresses)
+    return shortest, longest

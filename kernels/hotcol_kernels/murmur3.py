@@ -1,0 +1,49 @@
+"""MurmurHash3 x86_32, a block of keys at a time."""
+
+import numpy as np
+
+from hotcol_kernels.jit import Array, Word, i64, inline, stage, u32, u64
+from hotcol_kernels.keys import Keys
+from hotcol_kernels.machine import choose, load, word_at
+
+
+@inline
+def _rotate(value: Word, bits: int) -> Word:
+    return u32((u32(value) << u32(bits)) | (u32(value) >> u32(32 - bits)))
+
+
+@inline
+def _scramble(part: Word) -> Word:
+    return u32(_rotate(u32(part) * u32(0xCC9E2D51), 15) * u32(0x1B873593))
+
+
+@inline
+def _absorb(state: Word, part: Word) -> Word:
+    return u32(_rotate(state ^ _scramble(part), 13) * u32(5) + u32(0xE6546B64))
+
+
+@inline
+def _finish(state: Word, tail: Word, length: int) -> Word:
+    state = u32(state ^ _scramble(tail) ^ u32(length))
+    state = u32((state ^ (state >> u32(16))) * u32(0x85EBCA6B))
+    state = u32((state ^ (state >> u32(13))) * u32(0xC2B2AE35))
+    return state ^ (state >> u32(16))
+
+
+@stage
+def murmur3_block(keys: Keys, n_rows: int, longest: int, seed: Word, out: Array) -> None:
+    """Hash each key, unsigned. A key with a negative tag is the eight bytes of its word."""
+    words, tags, addresses = keys
+    for row in range(n_rows):
+        length = choose(tags[row] < 0, 8, tags[row])
+        low, high = u32(words[row]), u32(words[row] >> u64(32))
+        state = choose(length >= 4, _absorb(u32(seed), low), seed)
+        state = choose(length >= 8, _absorb(state, high), state)
+        out[row] = _finish(state, choose(length < 4, low, choose(length < 8, high, 0)), length)
+    for row in range(n_rows if longest > 8 else 0):
+        key, length, state = addresses[row], i64(tags[row]), u32(seed)
+        if length > 8:
+            for part in range(length >> 2):
+                state = _absorb(state, load(key + 4 * part, np.uint32))
+            tail = word_at(key + length - 8) >> u64(32) >> u64(32 - 8 * (length & 3))
+            out[row] = _finish(state, u32(tail), length)
