@@ -1,0 +1,1 @@
+"""hotcol beside its peers, in the same run on the same cores."""

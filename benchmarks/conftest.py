@@ -1,0 +1,92 @@
+"""The race that every benchmark runs, and the table of results."""
+
+import gc
+import platform
+import re
+import time
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+
+from hotcol_engine.team import available_cpus
+
+ROUNDS = 7
+PACKAGES = ["hotcol", "numba", "numpy", "pyarrow", "polars", "polars-hash", "duckdb", "scikit-learn"]
+_lines = []
+
+
+def timed(call):
+    gc.collect()
+    started = time.perf_counter()
+    result = call()
+    return time.perf_counter() - started, result
+
+
+def _resident(field):
+    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) << 10
+
+
+def _peak_bytes(call):
+    """How far a call raises the resident size, on Linux."""
+    with suppress(OSError):
+        pa.default_memory_pool().release_unused()
+        Path("/proc/self/clear_refs").write_text("5")
+        before = _resident("VmRSS")
+        call()
+        return _resident("VmHWM") - before
+    return float("nan")
+
+
+@pytest.fixture
+def record(request):
+    """Add a line to the closing table."""
+
+    def add(seconds, peer, peer_seconds, goal=None, peak=float("nan"), note=""):
+        ratio = peer_seconds / seconds
+        verdict = "" if goal is None else f"goal {goal:g}x{'' if ratio >= goal else ' MISSED'}"
+        _lines.append(
+            f"{request.node.name.removeprefix('test_'):42} {seconds * 1e3:9.2f} ms {peak / 1e6:5.0f} MB"
+            f"  {peer:24} {peer_seconds * 1e3:9.2f} ms {ratio:6.2f}x  {verdict} {note}"
+        )
+
+    return add
+
+
+@pytest.fixture
+def race(benchmark, record):
+    """Check each peer's answer, then time the fastest in turns with hotcol. The best rounds count."""
+
+    def run(ours, peers, goal=None, check=lambda peer, answer: None):
+        ours()
+        seconds = {}
+        for peer, call in peers.items():
+            seconds[peer], answer = timed(call)
+            check(peer, answer)
+            del answer
+        rivals = [peer for peer in peers if seconds[peer] < 2 * min(seconds.values())]
+
+        def rivals_turn():
+            for peer in rivals:
+                seconds[peer] = min(seconds[peer], timed(peers[peer])[0])
+            time.sleep(0.02)  # their threads spin for a moment
+            ours()
+
+        rounds = ROUNDS if min(seconds.values()) < 1 else 3
+        benchmark.pedantic(ours, setup=rivals_turn, rounds=rounds)
+        best = min(seconds, key=seconds.get)
+        benchmark.extra_info.update(seconds)
+        if benchmark.stats:
+            record(benchmark.stats["min"], best, seconds[best], goal, _peak_bytes(ours))
+
+    return run
+
+
+def pytest_terminal_summary(terminalreporter):
+    if _lines:
+        terminalreporter.section("hotcol's time and peak memory, the fastest peer, and the ratio")
+        versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
+        for line in [*_lines, f"{available_cpus()} CPUs, Python {platform.python_version()}, {versions}"]:
+            terminalreporter.line(line.rstrip())

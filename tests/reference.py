@@ -1,0 +1,89 @@
+"""Slow, plain statements of what the steps must give."""
+
+import datetime
+import math
+import struct
+from collections import Counter, defaultdict
+from fractions import Fraction
+
+import numpy as np
+import xxhash
+
+
+def level(value):
+    """One missing value, and True as 1."""
+    return None if value is None or value != value else value
+
+
+def key_bytes(value):
+    value = level(value)
+    if value is None:
+        return b"\xff"
+    if isinstance(value, str | bytes):
+        return value.encode() if isinstance(value, str) else value
+    if isinstance(value, datetime.date):
+        value = int(np.datetime64(value.isoformat()[:26], "us").astype(int)) * 1000
+    if math.isfinite(value) and value == int(value) and -(2**63) <= value < 2**64:
+        return (int(value) % 2**64).to_bytes(8, "little")
+    return struct.pack("<d", value)
+
+
+def bucket(value, salt, buckets=2**20, seed=0, function=xxhash.xxh3_64_intdigest):
+    return function(key_bytes(value), function(salt.encode(), seed)) % buckets
+
+
+def counts(fitted, new):
+    seen = Counter(map(level, fitted))
+    return [seen[level(value)] for value in new]
+
+
+def row_hashes(numbers, seed, purpose):
+    """SplitMix64 at these positions."""
+    start = np.uint64(xxhash.xxh3_64_intdigest(purpose, seed))
+    state = start + np.asarray(numbers, np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        state = (state ^ (state >> np.uint64(shift))) * np.uint64(factor)
+    return state ^ (state >> np.uint64(31))
+
+
+def folds_of(n_rows, n_folds=5, seed=0, first_row=0):
+    rows = np.arange(first_row, first_row + n_rows)
+    hashes = row_hashes(rows // n_folds, seed, b"folds")
+    offsets = ((hashes >> np.uint64(32)) * np.uint64(n_folds)) >> np.uint64(32)
+    return (rows + offsets.astype(int)) % n_folds
+
+
+def auto_smoothing(groups):
+    """Variance within the groups over variance between them, by one-way ANOVA."""
+    n, k = sum(map(len, groups)), len(groups)
+    if n == k or k == 1:
+        return 1e4
+    means, mean = [sum(g) / len(g) for g in groups], sum(map(sum, groups)) / n
+    within = sum((y - m) ** 2 for g, m in zip(groups, means, strict=True) for y in g) / (n - k)
+    square = sum(len(g) * (m - mean) ** 2 for g, m in zip(groups, means, strict=True)) / (k - 1)
+    between = (square - within) / ((n - Fraction(sum(len(g) ** 2 for g in groups), n)) / (k - 1))
+    return min(max(within / between, 0.01), 1e4) if between > 0 else 1e4
+
+
+def target_means(fitted, targets, new, smooth="auto"):
+    groups = defaultdict(list)
+    for value, y in zip(fitted, targets, strict=True):
+        if level(y) is not None:
+            groups[level(value)].append(Fraction(y))
+    prior = sum(map(sum, groups.values())) / sum(map(len, groups.values()))
+    m = Fraction(auto_smoothing(list(groups.values())) if smooth == "auto" else smooth)
+    means = {key: (sum(ys) + m * prior) / (len(ys) + m) for key, ys in groups.items()}
+    return [float(means.get(level(value), prior)) for value in new]
+
+
+def out_of_fold(values, targets, n_folds=5, smooth="auto", seed=0):
+    folds, out = folds_of(len(values), n_folds, seed), np.zeros(len(values))
+    for fold in set(folds):
+        own, others = np.flatnonzero(folds == fold), np.flatnonzero(folds != fold)
+        fitted, ys = ([column[row] for row in others] for column in (values, targets))
+        out[own] = target_means(fitted, ys, [values[row] for row in own], smooth)
+    return out
+
+
+def bins(values, edges):
+    return [None if level(v) is None else sum(v >= edge for edge in edges) for v in values]
