@@ -14,7 +14,16 @@ import pytest
 from hotcol_engine.team import available_cpus
 
 ROUNDS = 7
-PACKAGES = ["hotcol", "numba", "numpy", "pyarrow", "polars", "polars-hash", "duckdb", "scikit-learn"]
+PACKAGES = [
+    "hotcol",
+    "numba",
+    "numpy",
+    "pyarrow",
+    "polars",
+    "polars-hash",
+    "duckdb",
+    "scikit-learn",
+]
 _lines = []
 
 
@@ -88,5 +97,8 @@ def pytest_terminal_summary(terminalreporter):
     if _lines:
         terminalreporter.section("hotcol's time and peak memory, the fastest peer, and the ratio")
         versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
-        for line in [*_lines, f"{available_cpus()} CPUs, Python {platform.python_version()}, {versions}"]:
+        for line in [
+            *_lines,
+            f"{available_cpus()} CPUs, Python {platform.python_version()}, {versions}",
+        ]:
             terminalreporter.line(line.rstrip())

@@ -54,7 +54,7 @@ def fit_rules(sums: TargetSums, output: int, smooth: float | str, team: Team) ->
 
 def totals(table: Array, team: Team) -> Array:
     """A table of sums with all folds as one."""
-    out = np.empty((len(table), 1, table.shape[2]), table.dtype)
+    out = np.zeros((len(table), 1, table.shape[2]), table.dtype)
     team.split(len(table), lambda levels: add_folds(table[levels], out[levels]), _cost(table))
     return out
 

@@ -1,5 +1,6 @@
 """The levels of a column: each distinct value has a dense code, from 1. Code 0 is unseen."""
 
+import math
 import struct
 from collections import deque
 from typing import Any
@@ -33,6 +34,7 @@ from hotcol_kernels.vocabulary import (
     export_levels,
     find_codes,
     index_levels,
+    reset_places,
 )
 
 MAX_LEVELS = 2**31 - 2
@@ -47,10 +49,9 @@ class TooManyLevelsError(HotcolError):
 
 
 def _room_for(n_rows: int) -> Missed:
-    wide, narrow = empty(2 * n_rows, np.int64), empty(3 * n_rows, np.int32)
-    tags, starts, stops = narrow.reshape(3, n_rows)
-    words, addresses = wide.reshape(2, n_rows)
-    return Missed(words.view(np.uint64), addresses, tags, starts.view("u4"), stops.view("u4"))
+    words, addresses, places = empty(3 * n_rows, np.uint64).reshape(3, n_rows)
+    tags, starts, stops = empty(3 * n_rows, np.uint32).reshape(3, n_rows)
+    return Missed(words, addresses.view(np.int64), places, tags.view(np.int32), starts, stops)
 
 
 _NO_ROOM = _room_for(0)
@@ -74,7 +75,7 @@ class Vocabulary:
     """Any number of threads may `find` at once; `add` needs the vocabulary to itself."""
 
     def __init__(self, limit: int = MAX_LEVELS) -> None:
-        self._limit, self._round, self._n_indexed = limit, _FIRST_ROUND, 0
+        self._limit, self._round, self._n_indexed, self._expected = limit, _FIRST_ROUND, 0, 0
         sizes, slots = np.zeros(6, np.int64), np.zeros(2 * 1024, np.uint64)
         sizes[N_CODES], sizes[MAX_HASHED] = 1, _most_keys(1024)
         words, tags, text = (
@@ -163,17 +164,26 @@ class Vocabulary:
             missed = _room_for(len(codes))
             return missed, find_codes(array.view, start, self._table, codes, missed)
 
+        n_left = sum(len(piece[2]) for piece in waiting)
         while waiting:
-            pieces = self._next_round(waiting, team)
-            n_missed = 0
-            for piece, (missed, n_entries) in zip(pieces, team.map(look_up, pieces), strict=True):
-                self._add_missed(missed, n_entries, piece[2])
-                n_missed += n_entries
+            pieces, slots = self._next_round(waiting, team), self._table.slots
+            found, n_before = team.map(look_up, pieces), self.n_codes
+            for piece, (missed, n_entries) in zip(pieces, found, strict=True):
+                self._add_missed(missed, n_entries, piece[2], slots)
+            n_rows = sum(len(piece[2]) for piece in pieces)
+            n_left -= n_rows
+            self._expect((self.n_codes - n_before) / n_rows, n_left)
             # Where many keys are new, short rounds leave their slots in the cache for the adding.
-            quiet = n_missed * 64 < sum(len(piece[2]) for piece in pieces)
+            quiet = 64 * sum(n_entries for _, n_entries in found) < n_rows
             self._round = min(4 * self._round, _QUIET_ROUND if quiet else _BUSY_ROUND)
             if 2 * self._n_indexed < self.n_codes < 4096 and self._table.tags[1] < 0:
                 self._index()  # a few dense integers never fill the table, which would do this
+
+    def _expect(self, share_new: float, n_left: int) -> None:
+        """Guess the final number of levels, were they equally common, to spare some rebuilding."""
+        n_codes, all_levels = self.n_codes, self.n_codes / max(1 - share_new, 1e-9)
+        to_come = (all_levels - n_codes) * -math.expm1(-n_left / all_levels)
+        self._expected = min(int(n_codes + to_come), 32 * n_codes)
 
     def _next_round(self, waiting: deque[_Piece], team: Team) -> list[_Piece]:
         n_threads = 1 + team.idle if self._round >= _BUSY_ROUND // 2 else 1
@@ -187,15 +197,17 @@ class Vocabulary:
             left -= len(codes[:size])
         return pieces
 
-    def _add_missed(self, missed: Missed, n_entries: int, codes: Array) -> None:
+    def _add_missed(self, missed: Missed, n_entries: int, codes: Array, slots: Array) -> None:
+        """`slots` is the index that the keys were missed in."""
         done = 0
-        while (
-            n_entries
-            and (done := add_levels(self._table, missed, done, n_entries, codes)) < n_entries
-        ):
+        while done < n_entries:
+            if slots is not self._table.slots:
+                reset_places(self._table, missed, done, n_entries)
+                slots = self._table.slots
+            done = add_levels(self._table, missed, done, n_entries, codes)
             self._check_limit()
-            self._grow(int(missed.tags[done]))
-        self._check_limit()
+            if done < n_entries:
+                self._grow(int(missed.tags[done]))
 
     def _check_limit(self) -> None:
         if self.n_codes - 1 > self._limit:
@@ -206,18 +218,19 @@ class Vocabulary:
     def _grow(self, key_length: int) -> None:
         table, n_codes, n_bytes = self._table, self.n_codes, int(self._table.sizes[N_BYTES])
         text_needed = max(1 << 14, n_bytes + key_length + 8) if key_length > 8 else 0
+        needed = max(n_codes + 1, self._expected * 9 // 8) if n_codes == len(table.words) else 0
         self._table = table._replace(
-            words=_enlarged(table.words, n_codes, n_codes + 1),
-            tags=_enlarged(table.tags, n_codes, n_codes + 1),
+            words=_enlarged(table.words, n_codes, needed),
+            tags=_enlarged(table.tags, n_codes, needed),
             text=_enlarged(table.text, n_bytes, text_needed),
         )
         if table.sizes[N_HASHED] == table.sizes[MAX_HASHED]:
-            del table  # the old index goes before the new one comes
-            self._index(room=4 if n_codes < 1 << 19 else 2)
+            self._index()
 
-    def _index(self, room: int = 2) -> None:
+    def _index(self) -> None:
         """Index all levels anew: whole numbers directly if they are dense, the rest by hash."""
         n_codes, sizes = self.n_codes, self._table.sizes
+        room = max(1.25, self._expected / n_codes)
         whole = self._table.words[:n_codes][self._table.tags[:n_codes] == keys.WHOLE].view(np.int64)
         low, high = (int(whole.min()), int(whole.max())) if len(whole) else (0, 2**63)
         span, n_direct, n_keys = high - low + 1, 1, room * (n_codes - 1)

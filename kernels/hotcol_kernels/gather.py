@@ -2,18 +2,26 @@
 
 import numpy as np
 
-from hotcol_kernels.jit import BLOCK, Array, kernel, u64
-from hotcol_kernels.machine import choose, scratch, unpack_bits
+from hotcol_kernels.jit import BLOCK, Array, i64, kernel, u32, u64
+from hotcol_kernels.machine import CACHED_BYTES, address_of, choose, prefetch, scratch, unpack_bits
 
 
 @kernel
 def gather(table: Array, codes: Array, folds: Array | None, n_folds: int, out: Array) -> None:
     """Copy each row's entry of a flat (codes x folds) table. Needs codes and folds in range."""
-    for row in range(len(out)):
-        if folds is None:
-            out[row] = table[codes[row]]
-        else:
-            out[row] = table[codes[row] * u64(n_folds) + folds[row]]
+    places, far = scratch(np.uint64), table.size * table.itemsize > 4 * CACHED_BYTES
+    for first in range(0, len(out), BLOCK):
+        block, own = out[first : first + BLOCK], codes[first : first + BLOCK]
+        for row in range(len(block)):
+            if folds is None:
+                places[row] = own[row]
+            else:
+                places[row] = own[row] * u64(u32(n_folds)) + folds[u64(first + row)]
+        for row in range(len(block) if far else 0):
+            prefetch(address_of(table) + table.itemsize * i64(places[row]))
+        for row in range(len(block)):
+            prefetch(address_of(own) + 4 * (BLOCK + row))
+            block[row] = table[places[row]]
 
 
 @kernel

@@ -33,9 +33,9 @@ def hash_keys(view: KeyView, start: int, numbers: Array, secret: Array | None, o
     hashes = scratch(np.uint64)
     for first in range(0, len(out), BLOCK):
         n_rows = min(BLOCK, len(out) - first)
-        shortest, longest = read_keys(view, start + first, n_rows, keys)
+        extent = read_keys(view, start + first, n_rows, keys)
         if secret is None:
-            murmur3_block(keys, n_rows, longest, seed, hashes)
+            murmur3_block(keys, n_rows, extent.longest, seed, hashes)
         else:
-            xxh3_block(keys, n_rows, shortest, longest, address_of(secret), seed, hashes)
+            xxh3_block(keys, n_rows, extent, address_of(secret), seed, hashes)
         _to_buckets(hashes, keys.tags, buckets, missing, out[first : first + n_rows])

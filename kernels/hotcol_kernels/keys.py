@@ -9,8 +9,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hotcol_kernels.jit import Array, Word, i64, inline, stage, u64
-from hotcol_kernels.machine import choose, load, scratch, unpack_bits, word_at
+from hotcol_kernels.jit import Array, Word, i64, inline, stage, u32, u64
+from hotcol_kernels.machine import (
+    address_of,
+    choose,
+    list_flagged,
+    load,
+    prefetch,
+    scratch,
+    unpack_bits,
+    word_at,
+)
 
 # Tags. Fitted files hold them, so they never change.
 MISSING = -1
@@ -45,6 +54,24 @@ class Keys(NamedTuple):
     words: Array
     tags: Array
     addresses: Array
+
+
+class Extent(NamedTuple):
+    """Bounds on the lengths in a block, a number's being 8, and where the next block lies."""
+
+    shortest: int
+    longest: int
+    next_values: int
+    width: int
+    next_data: int
+    stride: int
+
+
+@inline
+def look_ahead(extent: Extent, row: int) -> None:
+    """Start loading this row of the next block. Called from a busy loop, it hides the wait."""
+    prefetch(extent.next_values + row * extent.width)
+    prefetch(extent.next_data + row * extent.stride)
 
 
 @inline
@@ -86,7 +113,7 @@ def _read_floats(values: int, width: int, n_rows: int, words: Array, tags: Array
         whole = (value == np.floor(value)) & (value >= -(2.0**63)) & (value < 2.0**64)
         high = value >= 2.0**63
         integer = i64(choose(whole, choose(high, value - 2.0**64, value), 0.0))
-        word = choose(whole, u64(integer), np.float64(value).view(np.uint64))
+        word = choose(whole, u64(integer), word_at(address_of(reals) + 8 * row))
         tag = choose(whole, choose(high, UNSIGNED, WHOLE), REAL)
         words[row] = choose(value == value, word, 0)
         tags[row] = choose(value == value, tag, MISSING)
@@ -122,7 +149,8 @@ def _length_range(tags: Array, n_rows: int) -> tuple[int, int]:
 @stage
 def _read_offsets(
     view: KeyView, offsets: int, dtype: Any, width: int, n_rows: int, keys: Keys
-) -> tuple[int, int]:
+) -> tuple[int, int, int, int]:
+    """Returns the least and the greatest length, and where the block's bytes start and end."""
     words, tags, addresses = keys
     for row in range(n_rows):
         at = offsets + row * width
@@ -131,7 +159,7 @@ def _read_offsets(
     first, end = view.data + load(offsets, dtype), view.data + load(offsets + n_rows * width, dtype)
     if shortest == 8 and longest == 8:
         _widen(first, np.uint64, 8, n_rows, words)
-        return shortest, longest
+        return shortest, longest, first, end
     for row in range(n_rows):
         addresses[row] = view.data + load(offsets + row * width, dtype)
     n_safe = n_rows  # rows whose first eight bytes lie inside the buffer
@@ -145,7 +173,7 @@ def _read_offsets(
             words[row] = word_at(addresses[row])
         for row in range(n_safe):
             words[row] = _first_bytes(words[row], tags[row])
-    return shortest, longest
+    return shortest, longest, first, end
 
 
 @stage
@@ -159,24 +187,33 @@ def _read_views(views: int, n_rows: int, words: Array, tags: Array) -> tuple[int
 
 
 @stage
-def _locate_views(views: int, buffers: int, n_rows: int, tags: Array, addresses: Array) -> None:
-    """Needs the tags of null rows set: their views hold garbage."""
+def _locate_views(views: int, buffers: int, n_rows: int, keys: Keys) -> tuple[int, int]:
+    """Needs the tags of null rows set: their views hold garbage.
+
+    Returns where the bytes outside the views start and end, if they lie together.
+    """
+    _, tags, addresses = keys
+    end = n_bytes = 0
     for row in range(n_rows):
         view, outside = views + 16 * row, tags[row] > 12
         buffer = load(buffers + 8 * choose(outside, load(view + 8, np.int32), 0), np.int64)
         addresses[row] = choose(outside, buffer + load(view + 12, np.int32), view + 4)
+        end = choose(outside, addresses[row], end)
+        n_bytes += choose(outside, tags[row], 0)
+    return end - n_bytes, end
 
 
 @stage
-def read_keys(view: KeyView, start: int, n_rows: int, keys: Keys) -> tuple[int, int]:
-    """Read 1 to BLOCK rows. Returns bounds on the keys' lengths, a number's being 8."""
-    words, tags, addresses = keys
+def read_keys(view: KeyView, start: int, n_rows: int, keys: Keys) -> Extent:
+    """Read 1 to BLOCK rows."""
+    words, tags, _ = keys
     first, shortest, longest = view.offset + start, 8, 8
     values, flags = view.values + first * view.width, scratch(np.uint8)
+    data = end = address_of(flags)  # harmless to prefetch, where there are no bytes
     if view.layout == OFFSETS and view.width == 4:
-        shortest, longest = _read_offsets(view, values, np.int32, 4, n_rows, keys)
+        shortest, longest, data, end = _read_offsets(view, values, np.int32, 4, n_rows, keys)
     elif view.layout == OFFSETS:
-        shortest, longest = _read_offsets(view, values, np.int64, 8, n_rows, keys)
+        shortest, longest, data, end = _read_offsets(view, values, np.int64, 8, n_rows, keys)
     elif view.layout == VIEWS:
         shortest, longest = _read_views(values, n_rows, words, tags)
     elif view.layout == FLOATS:
@@ -202,5 +239,22 @@ def read_keys(view: KeyView, start: int, n_rows: int, keys: Keys) -> tuple[int, 
             words[row] = choose(flags[row] != 0, words[row], 0)
             tags[row] = choose(flags[row] != 0, tags[row], MISSING)
     if view.layout == VIEWS and longest > 8:
-        _locate_views(values, view.data, n_rows, tags, addresses)
-    return shortest, longest
+        data, end = _locate_views(values, view.data, n_rows, keys)
+    stride = (end - data + n_rows - 1) // n_rows
+    return Extent(shortest, longest, values + n_rows * view.width, view.width, end, stride)
+
+
+@stage
+def list_long(tags: Array, n_rows: int, longest: int, rows: Array) -> int:
+    """List the rows of keys over eight bytes, and return their number.
+
+    They come by length, up to 16, 32, 64 bytes and over, so that a branch on it is foreseen.
+    """
+    flags, found, least = scratch(np.uint8), 0, 9
+    while least <= longest:
+        most = 2 * (least - 1) if least < 65 else longest
+        for row in range(n_rows):
+            flags[row] = u32(tags[row] - least) <= u32(most - least)
+        found += list_flagged(flags, n_rows, rows[found:])
+        least = most + 1
+    return found

@@ -11,7 +11,8 @@ from numba.np.arrayobj import populate_array
 
 from hotcol_kernels.jit import BLOCK, Array, Word, inline, stage, u64
 
-SCRATCH = BLOCK + 16  # room for a block, and for loops that write just past it
+CACHED_BYTES = 1 << 19  # a table up to this size needs no prefetch
+SCRATCH = BLOCK + 32  # room for a block, and for loops that write just past it
 
 
 @intrinsic
@@ -110,6 +111,16 @@ def choose(typing: Any, condition: Any, yes: Any, no: Any) -> Any:
     return yes(types.boolean, yes, yes), build
 
 
+@intrinsic
+def stay_scalar(typing: Any) -> Any:
+    """Keep a loop from being vectorised: gather instructions wait for one cache miss at a time."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+
+    return types.void(), build
+
+
 @inline
 def address_of(array: Array) -> int:
     return np.int64(array.ctypes.data)  # type: ignore[return-value]
@@ -146,3 +157,37 @@ def unpack_bits(bitmap: int, first_bit: int, n_bits: int, flags: Array) -> None:
     for byte in range(last):
         store_word(out + 8 * byte, _spread(u64(load(first_byte + byte, np.uint16)) >> u64(skipped)))
     store_word(out + 8 * last, _spread(u64(load(first_byte + last, np.uint8)) >> u64(skipped)))
+
+
+@intrinsic
+def _list_16(typing: Any, flags: Any, first: Any, out: Any) -> Any:
+    """Write `first` + i, as uint32, for each of 16 flags that is set. Returns how many."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        int32, int16 = ir.IntType(32), ir.IntType(16)
+        flags, rows = ir.VectorType(ir.IntType(8), 16), ir.VectorType(int32, 16)
+        loaded = builder.load(builder.inttoptr(args[0], flags.as_pointer()), align=1)
+        mask = builder.icmp_unsigned("!=", loaded, flags(None))
+        first = builder.insert_element(rows(None), builder.trunc(args[1], int32), int32(0))
+        numbers = builder.add(
+            builder.shuffle_vector(first, first, rows(None)), rows(list(range(16)))
+        )
+        kind = ir.FunctionType(rows, [rows, mask.type, rows])
+        name = "llvm.experimental.vector.compress.v16i32"
+        compress = cgutils.get_or_insert_function(builder.module, kind, name)
+        packed = builder.call(compress, [numbers, mask, rows(ir.Undefined)])
+        builder.store(packed, builder.inttoptr(args[2], rows.as_pointer()), align=1)
+        return builder.zext(builder.ctpop(builder.bitcast(mask, int16)), ir.IntType(64))
+
+    return types.int64(types.int64, types.int64, types.int64), build
+
+
+@stage
+def list_flagged(flags: Array, n_rows: int, rows: Array) -> int:
+    """List the rows whose flag is set, and return their number. Both arrays are scratch."""
+    store_word(address_of(flags) + n_rows, u64(0))
+    store_word(address_of(flags) + n_rows + 8, u64(0))
+    found = 0
+    for group in range((n_rows + 15) >> 4):
+        found += _list_16(address_of(flags) + 16 * group, 16 * group, address_of(rows) + 4 * found)
+    return found

@@ -6,7 +6,7 @@ cells add up to the rows. The kernels also take `work`, float64 (4 x folds + 1 x
 """
 
 from hotcol_kernels.jit import Array, i64, kernel, reduction, stage
-from hotcol_kernels.machine import choose
+from hotcol_kernels.machine import choose, stay_scalar
 
 LEVELS = 128  # per block, which is turned so that loops run along the levels and vectorise
 
@@ -32,13 +32,14 @@ def place_numbers(
 
 @kernel
 def add_folds(table: Array, out: Array) -> None:
-    """Sum the table over its folds, into (codes x 1 x cells)."""
-    for level in range(len(table)):
-        for cell in range(table.shape[2]):
-            total = table[level, 0, cell]
-            for fold in range(1, table.shape[1]):
-                total += table[level, fold, cell]
-            out[level, 0, cell] = total
+    """Add all folds of the table to `out`, which is (codes x 1 x cells)."""
+    for first in range(0, len(table), LEVELS):
+        block, totals = table[first : first + LEVELS], out[first : first + LEVELS]
+        for fold in range(table.shape[1]):
+            for cell in range(table.shape[2]):
+                for level in range(len(block)):
+                    stay_scalar()
+                    totals[level, 0, cell] += block[level, fold, cell]
 
 
 @stage
@@ -62,13 +63,18 @@ def _leave_out(own: Array, n_folds: int, others: Array) -> None:
 def _read_levels(block: Array, output: int, n_counts: int, work: Array) -> None:
     """Put a block's counts in work[2] and sums in work[3]: without each fold, then with all."""
     own_counts, own_sums, n_folds = work[0], work[1], block.shape[1]
+    cells = work[3, 0]
     for fold in range(n_folds):
-        for level in range(len(block)):
-            own_sums[fold, level] = block[level, fold, output]
-            own_counts[fold, level] = block[level, fold, 0]
-        for cell in range(1, n_counts):
-            for level in range(len(block)):
-                own_counts[fold, level] += block[level, fold, cell]
+        counts, sums = own_counts[fold], own_sums[fold]
+        for cell in range(block.shape[2]):
+            if cell < n_counts or cell == output:
+                for level in range(len(block)):
+                    stay_scalar()
+                    cells[level] = block[level, fold, cell]
+                for level in range(LEVELS if cell < n_counts else 0):
+                    counts[level] = cells[level] + (counts[level] if cell else 0.0)
+                for level in range(LEVELS if cell == output else 0):
+                    sums[level] = cells[level]
     _leave_out(own_counts, n_folds, work[2])
     _leave_out(own_sums, n_folds, work[3])
 
@@ -124,4 +130,5 @@ def smooth_means(
         rows = out[first : first + LEVELS]
         for fold in range(len(rule)):
             for level in range(len(rows)):
+                stay_scalar()
                 rows[level, fold] = means[fold, level]

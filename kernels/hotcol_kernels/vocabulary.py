@@ -9,24 +9,34 @@ from typing import NamedTuple
 import numpy as np
 
 from hotcol_kernels.jit import BLOCK, Array, Word, i64, inline, kernel, stage, u32, u64
-from hotcol_kernels.keys import MISSING, WHOLE, Keys, KeyView, read_keys
+from hotcol_kernels.keys import (
+    MISSING,
+    WHOLE,
+    Extent,
+    Keys,
+    KeyView,
+    list_long,
+    look_ahead,
+    read_keys,
+)
 from hotcol_kernels.machine import (
+    CACHED_BYTES,
     address_of,
     choose,
-    fold_product,
+    list_flagged,
     prefetch,
     scratch,
+    stay_scalar,
     store_word,
     word_at,
 )
+from hotcol_kernels.xxh3 import hash_long, make_secret
 
 # Positions in `Table.sizes`
 N_CODES, N_HASHED, MAX_HASHED, N_BYTES, LOW, MISSING_CODE = range(6)
 
-_AHEAD = 24  # keys between a prefetch and its use
-_CACHED_SLOTS = 1 << 15  # a table up to this size needs no prefetch
-_ODD = u64(0x9E3779B97F4A7C15)
-_OTHER_ODD = u64(0xD6E8FEB86659FD93)
+_AHEAD = u64(96)  # keys between a prefetch and its use
+_SECRET = make_secret(0)  # a long key's digest is its XXH3
 
 
 class Table(NamedTuple):
@@ -45,46 +55,44 @@ class Missed(NamedTuple):
 
     words: Array
     addresses: Array
+    places: Array  # the empty slot at which the search ended
     tags: Array
     starts: Array
     stops: Array
 
 
 @inline
-def _home(word: Word, tag: int, mask: Word) -> Word:
+def _home(table: Table, word: Word, tag: int) -> Word:
     """The first slot to try, as an even index into `slots`."""
-    state = (word ^ (word >> u64(32)) ^ (u64(tag) << u64(59))) * _ODD
-    return (((state ^ (state >> u64(32))) * _OTHER_ODD) >> u64(30)) & mask
+    state = (word ^ (word >> u64(32)) ^ (u64(tag) << u64(59))) * u64(0x9E3779B97F4A7C15)
+    state = (state ^ (state >> u64(32))) * u64(0xD6E8FEB86659FD93)
+    return (state >> u64(30)) & u64(len(table.slots) - 2)
 
 
 @inline
-def _n_rounds(length: int, longest: int) -> int:
-    """Rounds of 16 bytes. Keys up to 64 bytes all take as many, so that the branch is foreseen."""
-    return (max(length, min(longest, 64)) + 15) >> 4
+def _next_slot(table: Table, at: Word) -> Word:
+    return (at + u64(2)) & u64(len(table.slots) - 2)
 
 
 @inline
-def _digest(key: int, length: int, longest: int) -> Word:
-    state, salt = u64(length), _ODD
-    for part in range(_n_rounds(length, longest)):
-        low = word_at(key + min(16 * part, length - 8))
-        high = word_at(key + min(16 * part + 8, length - 8))
-        state += choose(16 * part < length, fold_product(low ^ salt, high ^ _OTHER_ODD), 0)
-        salt = (salt ^ (salt >> u64(29))) * _ODD
-    return state
+def _differ_16(left: int, right: int, at: int) -> Word:
+    low = word_at(left + at) ^ word_at(right + at)
+    return low | (word_at(left + at + 8) ^ word_at(right + at + 8))
 
 
 @inline
-def _same_bytes(left: int, right: int, length: int, longest: int) -> bool:
-    """Needs a length of at least eight."""
-    difference = u64(0)
-    for part in range(_n_rounds(length, longest)):
-        low, high = min(16 * part, length - 8), min(16 * part + 8, length - 8)
-        difference |= word_at(left + low) ^ word_at(right + low)
-        difference |= word_at(left + high) ^ word_at(right + high)
-        if difference:
-            return False
-    return True
+def _same_bytes(left: int, right: int, length: int) -> bool:
+    """Needs a length of at least eight. Branches only between the classes of `list_long`."""
+    if length <= 16:
+        last = word_at(left + length - 8) ^ word_at(right + length - 8)
+        return bool((word_at(left) ^ word_at(right)) | last == 0)
+    difference = _differ_16(left, right, i64(0)) | _differ_16(left, right, length - 16)
+    if length > 32:
+        difference |= _differ_16(left, right, i64(16)) | _differ_16(left, right, length - 32)
+    if length > 64:
+        for at in range(32, length - 32, 16):
+            difference |= _differ_16(left, right, at)
+    return bool(difference == 0)
 
 
 @inline
@@ -95,116 +103,126 @@ def _direct_index(table: Table, word: Word, tag: int) -> Word:
 
 
 @inline
-def _probe(table: Table, word: Word, tag: int, address: int) -> Word:
-    """The slot that holds the key, or the empty one where it belongs."""
-    slots, mask = table.slots, u64(len(table.slots) - 2)
-    at = _home(word, tag, mask)
-    while True:
-        entry = slots[at + u64(1)]
-        if entry == u64(0):
-            return at
-        if slots[at] == word and u32(entry >> u64(32)) == u32(tag):
-            if tag <= 8:
-                return at
-            stored = address_of(table.text) + i64(table.words[u32(entry)])
-            if _same_bytes(stored, address, i64(tag), i64(0)):
-                return at
-        at = (at + u64(2)) & mask
+def _probe(table: Table, at: Word, word: Word, tag: int, address: int) -> Word:
+    """From slot `at` on, the one that holds the key, or the empty one where it belongs."""
+    while table.slots[at + u64(1)]:
+        entry = table.slots[at + u64(1)]
+        if (table.slots[at] == word) & (u32(entry >> u64(32)) == u32(tag)):
+            stored = address_of(table.text) + i64(table.words[u32(entry)]) if tag > 8 else 0
+            if tag <= 8 or _same_bytes(stored, address, i64(tag)):
+                break
+        at = _next_slot(table, at)
+    return at
 
 
 @stage
-def _find_direct(table: Table, keys: Keys, codes: Array) -> bool:
-    """Look up dense whole numbers. Returns whether every key was one, or was missing."""
+def _find_direct(table: Table, keys: Keys, extent: Extent, codes: Array) -> bool:
+    """Look up dense whole numbers. Returns whether every key was one, or was a known missing."""
     words, tags, _ = keys
     places, direct = scratch(np.uint32), table.direct
     missing, n_outside = u32(table.sizes[MISSING_CODE]), u32(0)
     for row in range(len(codes)):
         places[row] = _direct_index(table, words[row], tags[row])
-        n_outside = u32(n_outside + u32((places[row] == 0) & (tags[row] != MISSING)))
+        n_outside = u32(n_outside + u32(places[row] == 0))
+    if 4 * len(direct) > CACHED_BYTES:
+        for row in range(len(codes)):
+            prefetch(address_of(direct) + 4 * i64(places[row]))
     for row in range(len(codes)):
-        codes[row] = choose(tags[row] == MISSING, missing, direct[places[row]])
-    return n_outside == 0
+        prefetch(extent.next_values + row * extent.width)
+        codes[row] = direct[places[row]]
+    if n_outside and missing:
+        for row in range(len(codes)):
+            codes[row] = choose(tags[row] == MISSING, missing, codes[row])
+            n_outside = u32(n_outside - u32(tags[row] == MISSING))
+    return bool(n_outside == 0)
 
 
 @stage
-def _find_hashed(table: Table, keys: Keys, codes: Array) -> None:
+def _find_hashed(table: Table, keys: Keys, extent: Extent, places: Array, codes: Array) -> None:
     """Look up by word and tag, in rounds of one slot per key, so that no branch depends on data."""
     words, tags, _ = keys
-    slots, mask = table.slots, u64(len(table.slots) - 2)
-    places, waiting, n_waiting = scratch(np.uint64), scratch(np.uint32), u64(0)
+    slots, flags, waiting = table.slots, scratch(np.uint8), scratch(np.uint32)
+    far = 8 * len(slots) > CACHED_BYTES
     for row in range(len(codes)):
-        places[row] = _home(words[row], tags[row], mask)
-    if len(slots) > 2 * _CACHED_SLOTS:
-        for row in range(len(codes)):
-            prefetch(address_of(slots) + 8 * i64(places[row]))
+        places[row] = _home(table, words[row], tags[row])
+    for row in range(len(codes) if far else 0):
+        prefetch(address_of(slots) + 8 * i64(places[row]))
     for row in range(len(codes)):
+        look_ahead(extent, row)
         word, entry = slots[places[row]], slots[places[row] + u64(1)]
         codes[row] = entry
-        waiting[n_waiting] = row
-        n_waiting += u64((word ^ words[row]) | ((entry >> u64(32)) ^ u32(tags[row])) != 0)
+        flags[row] = (word ^ words[row]) | ((entry >> u64(32)) ^ u32(tags[row])) != 0
+    for row in range(len(codes)):
+        flags[row] &= codes[row] != 0
+    n_waiting = list_flagged(flags, len(codes), waiting)
+    for number in range(n_waiting if far else 0):
+        prefetch(address_of(slots) + 8 * i64(places[waiting[number]]) + 48)
     while n_waiting:
-        rows, n_waiting = waiting[: i64(n_waiting)], u64(0)
-        for row in rows:
-            at = (places[row] + choose(codes[row] != 0, u64(2), 0)) & mask
+        n_left = u64(0)
+        for number in range(n_waiting):
+            row = waiting[number]
+            at = _next_slot(table, places[row])
             word, entry = slots[at], slots[at + u64(1)]
             places[row], codes[row] = at, entry
             differs = (word ^ words[row]) | ((entry >> u64(32)) ^ u32(tags[row])) != 0
-            prefetch(address_of(slots) + 8 * i64(at) + 16)
-            waiting[n_waiting] = row
-            n_waiting += u64(differs & (entry != 0))
+            prefetch(address_of(slots) + 8 * i64(at) + 48)
+            waiting[n_left] = row
+            n_left += u64(differs & (entry != 0))
+        n_waiting = i64(n_left)
 
 
 @stage
-def _digest_long(keys: Keys, n_rows: int, longest: int, rows: Array) -> int:
-    """Replace each long key's word by its digest. Lists those rows, and returns their number."""
-    words, tags, addresses = keys
-    n_long = u64(0)
-    for row in range(n_rows):
-        rows[n_long] = row
-        n_long += u64(tags[row] > 8)
-    for row in rows[: i64(n_long)]:
-        words[row] = _digest(addresses[row], i64(tags[row]), longest)
-    return i64(n_long)
-
-
-@stage
-def _confirm_long(table: Table, keys: Keys, rows: Array, longest: int, codes: Array) -> None:
+def _confirm_long(table: Table, keys: Keys, rows: Array, places: Array, codes: Array) -> None:
     """Compare the bytes of the long keys that were found by their digest."""
     words, tags, addresses = keys
-    stored = scratch(np.int64)
-    for row in rows:
-        stored[row] = address_of(table.text) + i64(table.words[codes[row]])
-    if table.sizes[N_CODES] > _CACHED_SLOTS // 4:
-        for row in rows:
-            prefetch(stored[row])
-            prefetch(stored[row] + tags[row] - 1)
-    for row in rows:
-        key = addresses[row]
-        if not _same_bytes(choose(codes[row] != 0, stored[row], key), key, i64(tags[row]), longest):
-            codes[row] = table.slots[_probe(table, words[row], tags[row], key) + u64(1)]
+    stored, far = scratch(np.int64), table.sizes[N_BYTES] > CACHED_BYTES
+    for at in range(len(rows) if far else 0):
+        prefetch(address_of(table.words) + 8 * i64(codes[rows[at]]))
+    for at in range(len(rows)):
+        stay_scalar()
+        code = codes[rows[at]]
+        own = address_of(table.text) + i64(table.words[code])
+        stored[at] = choose(code != 0, own, addresses[rows[at]])
+    for at in range(len(rows) if far else 0):
+        prefetch(stored[at])
+        prefetch(stored[at] + tags[rows[at]] - 1)
+    for at in range(len(rows)):
+        row = rows[at]
+        if not _same_bytes(stored[at], addresses[row], i64(tags[row])):
+            places[row] = _probe(table, places[row], words[row], tags[row], addresses[row])
+            codes[row] = table.slots[places[row] + u64(1)]
 
 
 @stage
-def _list_missed(keys: Keys, codes: Array, first: int, missed: Missed, n_missed: int) -> int:
+def _list_missed(
+    keys: Keys, places: Array, codes: Array, first: int, missed: Missed, n_missed: int
+) -> int:
     """Equal neighbours share an entry, which keeps sorted keys out of the serial `add_levels`."""
     words, tags, addresses = keys
-    rows, n_rows = scratch(np.uint32), u64(0)
-    for row in range(len(codes)):
-        rows[n_rows] = row
-        n_rows += u64(codes[row] == 0)
-    for row in rows[: i64(n_rows)]:
-        before = u32(max(row, u32(1)) - u32(1))
-        repeats = (row > 0) & (words[row] == words[before]) & (tags[row] == tags[before])
-        if repeats & (tags[row] > 8):
-            repeats = codes[before] == 0 and _same_bytes(
-                addresses[row], addresses[before], i64(tags[row]), i64(0)
-            )
-        at = u64(n_missed)
-        missed.words[at], missed.tags[at] = words[row], tags[row]
-        missed.addresses[at], missed.starts[at] = addresses[row], first + row
-        n_missed += 1 - repeats
-        missed.stops[u64(n_missed - 1)] = first + row + 1
-    return n_missed
+    repeats, flags, n_rows = scratch(np.uint8), scratch(np.uint8), len(codes)
+    starts, lasts = scratch(np.uint32), scratch(np.uint32)
+    repeats[0] = repeats[n_rows] = 0
+    for row in range(n_rows - 1):
+        same = (words[row + 1] == words[row]) & (tags[row + 1] == tags[row])
+        repeats[row + 1] = same & (codes[row + 1] | codes[row] == 0)
+    for row in range(n_rows):
+        flags[row] = (repeats[row] != 0) & (tags[row] > 8)
+    for at in range(list_flagged(flags, n_rows, starts)):
+        row = starts[at]
+        repeats[row] = _same_bytes(addresses[row], addresses[row - u32(1)], i64(tags[row]))
+    for row in range(n_rows):
+        flags[row] = (codes[row] == 0) & (repeats[row + 1] == 0)
+    list_flagged(flags, n_rows, lasts)
+    for row in range(n_rows):
+        flags[row] = (codes[row] == 0) & (repeats[row] == 0)
+    n_runs = list_flagged(flags, n_rows, starts)
+    for at in range(n_runs):
+        stay_scalar()
+        row, entry = starts[at], u64(n_missed + at)
+        missed.words[entry], missed.tags[entry] = words[row], tags[row]
+        missed.addresses[entry], missed.places[entry] = addresses[row], places[row]
+        missed.starts[entry], missed.stops[entry] = first + row, first + lasts[at] + 1
+    return n_missed + n_runs
 
 
 @kernel
@@ -214,32 +232,33 @@ def find_codes(view: KeyView, start: int, table: Table, codes: Array, missed: Mi
     If `missed` is not empty it needs room for every row. Returns how much of it was filled.
     """
     keys = Keys(scratch(np.uint64), scratch(np.int32), scratch(np.int64))
-    long_rows, direct_codes, n_missed = scratch(np.uint32), scratch(np.uint32), i64(0)
+    long_rows, hashed_codes, places = scratch(np.uint32), scratch(np.uint32), scratch(np.uint64)
+    n_missed = i64(0)
     for first in range(0, len(codes), BLOCK):
         block = codes[first : first + BLOCK]
-        _, longest = read_keys(view, start + first, len(block), keys)
-        n_long = _digest_long(keys, len(block) if longest > 8 else 0, longest, long_rows)
+        extent = read_keys(view, start + first, len(block), keys)
+        rows = long_rows[: list_long(keys.tags, len(block), extent.longest, long_rows)]
+        hash_long(keys, rows, extent, address_of(_SECRET), u64(0), keys.words)
         if len(table.direct) == 1:
-            _find_hashed(table, keys, block)
-        elif not _find_direct(table, keys, block):
-            _find_hashed(table, keys, direct_codes[: len(block)])
+            _find_hashed(table, keys, extent, places, block)
+        elif not _find_direct(table, keys, extent, block):
+            _find_hashed(table, keys, extent, places, hashed_codes[: len(block)])
             for row in range(len(block)):
-                block[row] |= direct_codes[row]
-        _confirm_long(table, keys, long_rows[:n_long], longest, block)
+                block[row] |= hashed_codes[row]
+        _confirm_long(table, keys, rows, places, block)
         if len(missed.words):
             lowest = block[0]
             for row in range(len(block)):
                 lowest = min(lowest, block[row])
             if lowest == 0:
-                n_missed = _list_missed(keys, block, first, missed, n_missed)
+                n_missed = _list_missed(keys, places, block, first, missed, n_missed)
     return n_missed
 
 
 @inline
-def _prefetch_place(table: Table, word: Word, tag: int) -> None:
-    index, home = _direct_index(table, word, tag), _home(word, tag, u64(len(table.slots) - 2))
+def _prefetch_place(table: Table, index: Word, slot: Word) -> None:
     direct = address_of(table.direct) + 4 * i64(index)
-    prefetch(choose(index != 0, direct, address_of(table.slots) + 8 * i64(home)))
+    prefetch(choose(index != 0, direct, address_of(table.slots) + 8 * i64(slot)))
 
 
 @inline
@@ -250,10 +269,16 @@ def _fill_slot(table: Table, at: Word, word: Word, tag: int, code: Word) -> None
 
 @inline
 def _copy_long(source: int, length: int, target: int) -> None:
-    for part in range(_n_rounds(length, i64(0))):
-        low, high = min(16 * part, length - 8), min(16 * part + 8, length - 8)
-        store_word(target + low, word_at(source + low))
-        store_word(target + high, word_at(source + high))
+    for word in range((length + 7) >> 3):
+        at = min(8 * word, length - 8)
+        store_word(target + at, word_at(source + at))
+
+
+@kernel
+def reset_places(table: Table, missed: Missed, start: int, stop: int) -> None:
+    """Point these entries of `missed` into an index that was rebuilt since they were listed."""
+    for entry in range(u64(start), u64(stop)):
+        missed.places[entry] = _home(table, missed.words[entry], missed.tags[entry])
 
 
 @kernel
@@ -264,11 +289,12 @@ def add_levels(table: Table, missed: Missed, start: int, stop: int, codes: Array
     """
     sizes = table.sizes
     for entry in range(u64(start), u64(stop)):
-        ahead = min(entry + u64(_AHEAD), u64(stop - 1))
-        _prefetch_place(table, missed.words[ahead], missed.tags[ahead])
+        ahead = min(entry + _AHEAD, u64(stop - 1))
+        index = _direct_index(table, missed.words[ahead], missed.tags[ahead])
+        _prefetch_place(table, index, missed.places[ahead])
         word, tag, address = missed.words[entry], missed.tags[entry], missed.addresses[entry]
         index = _direct_index(table, word, tag)
-        at = u64(0) if index else _probe(table, word, tag, address)
+        at = u64(0) if index else _probe(table, missed.places[entry], word, tag, address)
         code = table.direct[index] if index else u32(table.slots[at + u64(1)])
         if code == 0:
             code, text_end = u32(sizes[N_CODES]), sizes[N_BYTES] + (8 + tag if tag > 8 else 0)
@@ -300,22 +326,27 @@ def _indexed_word(table: Table, code: int) -> Word:
     return word_at(address_of(table.text) + i64(word) - 8) if table.tags[code] > 8 else word
 
 
+@inline
+def _empty_slot(table: Table, at: Word) -> Word:
+    while table.slots[at + u64(1)]:
+        at = _next_slot(table, at)
+    return at
+
+
 @kernel
 def index_levels(table: Table) -> None:
     """Enter every level in the indexes, which must be zeroed and large enough."""
-    n_codes, mask = table.sizes[N_CODES], u64(len(table.slots) - 2)
-    for code in range(1, n_codes):
-        ahead = min(code + _AHEAD, n_codes - 1)
-        _prefetch_place(table, _indexed_word(table, ahead), table.tags[ahead])
+    n_codes = u64(table.sizes[N_CODES])
+    for code in range(u64(1), n_codes):
+        ahead = min(code + _AHEAD, n_codes - u64(1))
+        word, tag = _indexed_word(table, ahead), table.tags[ahead]
+        _prefetch_place(table, _direct_index(table, word, tag), _home(table, word, tag))
         word, tag = _indexed_word(table, code), table.tags[code]
         index = _direct_index(table, word, tag)
         if index:
             table.direct[index] = code
-            continue
-        at = _home(word, tag, mask)
-        while table.slots[at + u64(1)]:
-            at = (at + u64(2)) & mask
-        _fill_slot(table, at, word, tag, u32(code))
+        else:
+            _fill_slot(table, _empty_slot(table, _home(table, word, tag)), word, tag, u32(code))
 
 
 @kernel

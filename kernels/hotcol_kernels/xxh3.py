@@ -6,7 +6,7 @@
 import numpy as np
 
 from hotcol_kernels.jit import Array, Word, i64, inline, stage, u32, u64
-from hotcol_kernels.keys import Keys
+from hotcol_kernels.keys import Extent, Keys, list_long, look_ahead
 from hotcol_kernels.machine import choose, fold_product, scratch, swap_bytes, word_at
 
 _SECRET = bytes.fromhex(
@@ -130,45 +130,39 @@ def _any_longer(key: int, length: int, seeded: int) -> Word:
     return _avalanche(state)
 
 
-@inline
-def _rows_of_length(tags: Array, n_rows: int, least: int, most: int, rows: Array) -> int:
-    """List them in `rows`, and return their number."""
-    found = u64(0)
-    for row in range(n_rows):
-        rows[found] = row
-        found += u64(u32(tags[row] - least) <= u32(most - least))
-    return i64(found)
+@stage
+def _over_64(key: int, length: int, secret: int, seed: Word) -> Word:
+    if length <= 128:
+        return _up_to_128(key, length, (length + 31) >> 5, secret)
+    if length <= 240:
+        return _up_to_240(key, length, secret, seed)
+    return _any_longer(key, length, secret + _SEEDED)
 
 
 @stage
-def _hash_long(keys: Keys, n_rows: int, longest: int, secret: int, seed: Word, out: Array) -> None:
-    """Each range of lengths has a loop of its own: a branch per key would be mispredicted."""
+def hash_long(keys: Keys, rows: Array, extent: Extent, secret: int, seed: Word, out: Array) -> None:
+    """Hash the keys of these rows, from `list_long`."""
     _, tags, addresses = keys
-    rows = scratch(np.uint32)
-    for row in rows[: _rows_of_length(tags, n_rows, 9, 16, rows)]:
-        out[row] = _up_to_16(addresses[row], i64(tags[row]), secret, seed)
-    if longest > 16:
-        for row in rows[: _rows_of_length(tags, n_rows, 17, 32, rows)]:
-            out[row] = _up_to_128(addresses[row], i64(tags[row]), i64(1), secret)
-    if longest > 32:
-        for row in rows[: _rows_of_length(tags, n_rows, 33, 64, rows)]:
-            out[row] = _up_to_128(addresses[row], i64(tags[row]), i64(2), secret)
-    if longest > 64:
-        for row in rows[: _rows_of_length(tags, n_rows, 65, longest, rows)]:
-            key, length = addresses[row], i64(tags[row])
-            if length <= 128:
-                out[row] = _up_to_128(key, length, (length + 31) >> 5, secret)
-            elif length <= 240:
-                out[row] = _up_to_240(key, length, secret, seed)
-            else:
-                out[row] = _any_longer(key, length, secret + _SEEDED)
+    for at in range(len(rows)):
+        look_ahead(extent, at)
+        row = rows[at]
+        key, length = addresses[row], i64(tags[row])
+        if length <= 16:
+            out[row] = _up_to_16(key, length, secret, seed)
+        elif length <= 32:
+            out[row] = _up_to_128(key, length, i64(1), secret)
+        elif length <= 64:
+            out[row] = _up_to_128(key, length, i64(2), secret)
+        else:
+            out[row] = _over_64(key, length, secret, seed)
 
 
 @stage
 def xxh3_block(
-    keys: Keys, n_rows: int, shortest: int, longest: int, secret: int, seed: Word, out: Array
+    keys: Keys, n_rows: int, extent: Extent, secret: int, seed: Word, out: Array
 ) -> None:
     """Hash each key. A key with a negative tag is the eight bytes of its word."""
+    shortest, longest = extent.shortest, extent.longest
     words, tags, _ = keys
     flip = (word_at(secret + 8) ^ word_at(secret + 16)) - (seed ^ swap_bytes(seed & _LOW))
     if shortest == 8 and longest == 8:
@@ -184,4 +178,5 @@ def xxh3_block(
             length = u64(u32(tags[row]))
             out[row] = choose(length < u64(4), _up_to_3(words[row], length, flip, empty), out[row])
     if longest > 8:
-        _hash_long(keys, n_rows, longest, secret, seed, out)
+        rows = scratch(np.uint32)
+        hash_long(keys, rows[: list_long(tags, n_rows, longest, rows)], extent, secret, seed, out)
