@@ -56,8 +56,9 @@ def record(request):
     def add(seconds, peer, peer_seconds, goal=None, peak=float("nan"), note=""):
         ratio = peer_seconds / seconds
         verdict = "" if goal is None else f"goal {goal:g}x{'' if ratio >= goal else ' MISSED'}"
+        name = request.node.name.removeprefix("test_")
         _lines.append(
-            f"{request.node.name.removeprefix('test_'):42} {seconds * 1e3:9.2f} ms {peak / 1e6:5.0f} MB"
+            f"{name:42} {seconds * 1e3:9.2f} ms {peak / 1e6:5.0f} MB"
             f"  {peer:24} {peer_seconds * 1e3:9.2f} ms {ratio:6.2f}x  {verdict} {note}"
         )
 
@@ -66,7 +67,7 @@ def record(request):
 
 @pytest.fixture
 def race(benchmark, record):
-    """Check each peer's answer, then time the fastest in turns with hotcol. The best rounds count."""
+    """Check each peer's answer, then time the fastest in turns with hotcol. Best rounds count."""
 
     def run(ours, peers, goal=None, check=lambda peer, answer: None):
         ours()

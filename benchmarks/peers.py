@@ -1,4 +1,4 @@
-"""Each peer's best idiom. A peer gets the table in its own format, converted before the clock starts.
+"""Each peer's best idiom. A peer gets the table in its own format, before the clock starts.
 
 Every function returns {peer: call}, and each call a list of columns. For target means the peers
 are handed their folds and a fixed smoothing, while hotcol's time includes making both.

@@ -160,7 +160,7 @@ class Estimator(ABC):
         return Job(X, self._threads(), to, overwrite, progress).transform(graph)
 
 
-def from_options(options: Any, kind: type[Estimator] = Estimator) -> Any:
+def from_options(options: Any, kind: type = Estimator) -> Any:
     """The estimator that `describe_options`, or a [[step]] of a plan file, describes."""
     known = [name for name, cls in Estimator.classes.items() if issubclass(cls, kind)]
     use = options.get("use") if isinstance(options, Mapping) else None

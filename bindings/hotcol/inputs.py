@@ -128,7 +128,8 @@ class Input:
             left, right = self._given.index, y.index
             if len(left) == len(right) and not left.equals(right):
                 raise HotcolError(
-                    f"X has the index {show(left[:5].tolist())} and y has {show(right[:5].tolist())}"
-                    " (first rows shown), but they are matched by position. Align them with "
-                    "y.loc[X.index], or pass y.to_numpy() if the positions are right."
+                    f"X has the index {show(left[:5].tolist())} and y has "
+                    f"{show(right[:5].tolist())} (first rows shown), but they are matched by "
+                    "position. Align them with y.loc[X.index], or pass y.to_numpy() if the "
+                    "positions are right."
                 )

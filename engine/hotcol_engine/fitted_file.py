@@ -1,4 +1,4 @@
-"""The fitted file: an uncompressed zip of a JSON manifest and Arrow tables. Loading runs no code."""
+"""The fitted file: an uncompressed zip of a JSON manifest and Arrow tables."""
 
 import json
 import zipfile

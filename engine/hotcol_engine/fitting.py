@@ -1,4 +1,4 @@
-"""Fitting: bind the steps to a table's columns, and fill their states in as few passes as can be."""
+"""Fitting: bind the steps to a table's columns, and fill their states in the fewest passes."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -98,8 +98,8 @@ class Rows:
             row = int(codes.argmin())
             value = cut(self.column(field), row, row + 1)[0].to_pylist()[0]
             raise HotcolError(
-                f"Column {show(field.name)} holds {show(value)} in {self.batch.place(row)}, a value "
-                'that the fit never saw. Fit on rows that have it, or leave out unknown="error".'
+                f"Column {show(field.name)} holds {show(value)} in {self.batch.place(row)}, which "
+                'the fit never saw. Fit on rows that have it, or leave out unknown="error".'
             )
         return codes
 

@@ -86,9 +86,10 @@ class Selector:
             field.kind = None if self._source.is_blank(field.name) else kind_of(field.type)
         if field.kind == NESTED or (step.numeric and field.kind == TEXT):
             note = "" if field.node else self._source.note(field.name)
+            wanted = "numbers" if step.numeric else "one value per row"
             raise HotcolError(
-                f"{who} needs {'numbers' if step.numeric else 'one value per row'}, but column {name} "
-                f"holds {describe(field.type)}. {note or 'Convert it, or leave it out of `columns`.'}"
+                f"{who} needs {wanted}, but column {name} holds {describe(field.type)}. "
+                f"{note or 'Convert it, or leave it out of `columns`.'}"
             )
         if not step.numeric and field.node and _is_statistic(field):
             raise HotcolError(
@@ -98,8 +99,8 @@ class Selector:
             )
         if step.supervised and field.root.name == self._target:
             raise HotcolError(
-                f"{who} cannot encode {name}: it comes from the target {show(self._target)}, so each "
-                "row would see its own label. Leave it out of `columns`."
+                f"{who} cannot encode {name}: it comes from the target {show(self._target)}, so "
+                "each row would see its own label. Leave it out of `columns`."
             )
         if step.numeric and field.kind is None:
             field.kind = (

@@ -59,6 +59,10 @@ class TableSink(Sink):
         self._batches += prepared.to_batches()
 
 
+def _flat(view: pa.DataType) -> pa.DataType:
+    return pa.large_string() if pa.types.is_string_view(view) else pa.large_binary()
+
+
 def _storable(table: pa.Table, keep_dictionary: Any = lambda field: True) -> pa.Table:
     """A table without dictionaries of views, which no writer takes, or others that it cannot."""
     for number, field in enumerate(table.schema):
@@ -68,8 +72,8 @@ def _storable(table: pa.Table, keep_dictionary: Any = lambda field: True) -> pa.
         if not keep_dictionary(field):
             column = pa.chunked_array(list(map(decoded, column.chunks)), type_)
         elif is_view(type_):
-            plain = pa.large_string() if pa.types.is_string_view(type_) else pa.large_binary()
-            column = column.cast(pa.dictionary(field.type.index_type, plain, field.type.ordered))
+            index, ordered = field.type.index_type, field.type.ordered
+            column = column.cast(pa.dictionary(index, _flat(type_), ordered))
         table = table.set_column(number, field.name, column)
     return table
 
@@ -150,7 +154,7 @@ class ParquetSink(FileSink):
 
 
 class ArrowSink(FileSink):
-    """The format allows one dictionary per column. A step's labels are one; an input's may not be."""
+    """The format allows one dictionary per column: a step's labels, but not an input's many."""
 
     def prepare(self, number: int, table: pa.Table) -> pa.Table:
         return _storable(table, lambda field: field.name not in self._passed)
@@ -167,7 +171,11 @@ class CSVSink(FileSink):
 
     def prepare(self, number: int, table: pa.Table) -> list[pa.Buffer]:
         table = _storable(table, lambda field: False)
-        for field in table.schema:
+        for number_, field in enumerate(table.schema):
+            if is_view(field.type):
+                table = table.set_column(
+                    number_, field.name, table[number_].cast(_flat(field.type))
+                )
             if kind_of(field.type) == NESTED:
                 raise HotcolError(
                     f"Column {show(field.name)} holds {field.type}, which CSV cannot. "
@@ -199,7 +207,7 @@ def sink_for(path: PathLike, overwrite: bool) -> Sink:
     name = Path(path)
     suffix, codec = table_suffix(name), CODECS.get(name.suffix.lower())
     is_folder = name.is_dir() or os.fspath(path).endswith(("/", os.sep))
-    if is_folder or not name.suffix[1:].isalpha() and suffix not in FORMATS and not codec:
+    if is_folder or (not name.suffix[1:].isalpha() and suffix not in FORMATS and not codec):
         return FolderSink(Destination(path, overwrite, folder=True))
     format_ = FORMATS.get(suffix)
     if format_ == CSV and codec not in ("xz", "zip"):

@@ -34,8 +34,8 @@ class Tally:
 
         def count_piece(rows: slice) -> Array:
             own = np.zeros(len(table), table.dtype)
-            columns = (None if array is None else array[rows] for array in (cells, values))
-            tally(codes[rows], *columns, self._width, 0, 1, own)  # type: ignore[call-arg]
+            own_cells, own_values = (None if a is None else a[rows] for a in (cells, values))
+            tally(codes[rows], own_cells, own_values, self._width, 0, 1, own)
             return own
 
         if len(table) <= _PRIVATE_CELLS and len(parts := pieces(len(codes))) > 1:

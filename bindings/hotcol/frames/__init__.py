@@ -25,10 +25,8 @@ def frame_of(table: Any) -> Frame | None:
         return PolarsFrame(table)
     if isinstance(table, list | tuple):
         return NumPyFrame(np.array(table, dtype=object))
-    if (
-        isinstance(table, np.ndarray)
-        or hasattr(table, "__array__")
-        and not hasattr(table, "__arrow_c_stream__")
+    if isinstance(table, np.ndarray) or (
+        hasattr(table, "__array__") and not hasattr(table, "__arrow_c_stream__")
     ):
         return NumPyFrame(np.asanyarray(table))
     return None

@@ -38,9 +38,8 @@ class NumPyFrame(Frame):
 
         columns = team.map(array, outputs)
         if self._structured:
-            return np.rec.fromarrays(columns, names=[output.name for output in outputs]).view(
-                np.ndarray
-            )
+            fields = [(o.name, column.dtype) for o, column in zip(outputs, columns, strict=True)]
+            return np.rec.fromarrays(columns, fields).view(np.ndarray)
         if len(columns) == 1 and outputs[0].values is not None:
             return columns[0] if self.single else columns[0][:, None]
         dtype, shape = _common_dtype(columns), (len(columns), self.n_rows)

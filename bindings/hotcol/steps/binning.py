@@ -115,7 +115,8 @@ class Binner(Step):
         return {"edges": edges}
 
     def encode(self, node: Node, rows: Rows) -> list[Column]:
-        learned, type_ = node.learned, node.outputs[0].type
+        learned = node.learned
+        type_: pa.DataType = node.outputs[0].type
         if "_bins" not in learned:
             learned["_bins"] = Bins(learned["edges"], bin_dtype(self.bins))
         chunks = learned["_bins"].apply(rows.column(node.input) or [pa.nulls(0)], rows.team)

@@ -24,7 +24,7 @@ class HashEncoder(Step):
     >>> import pyarrow as pa
     >>> cities = pa.table({"city": ["Oslo", "Lima", "Oslo", None]})
     >>> HashEncoder("city", buckets=100).fit_transform(cities)["city"].to_pylist()
-    [0, 0, 0, 0]
+    [57, 92, 57, 59]
     """
 
     _: KW_ONLY

@@ -94,8 +94,8 @@ class TargetEncoder(Step):
         if node in states.encoded:
             if np.isnan(rules[0]).any():
                 raise HotcolError(
-                    f"The target {show(sums.folds.field.name)} has values in only one fold, so those "
-                    "rows have no others to take a mean from. Out-of-fold encoding needs more rows."
+                    f"The target {show(sums.folds.field.name)} has values in only one fold, so "
+                    "those rows have no others to take a mean from. Fit on more rows."
                 )
             folded = [rule[:-1] for rule in rules]
             learned |= {

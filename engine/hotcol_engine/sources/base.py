@@ -129,5 +129,5 @@ def refuse_repeats(names: Sequence[str], where: str) -> None:
     if len(set(names)) < len(names):
         [(name, times)] = Counter(names).most_common(1)
         raise HotcolError(
-            f"{times} columns{where} are named {show(name)}. Columns are found by name: rename them."
+            f"{times} columns{where} are named {show(name)}. Give each a name of its own."
         )

@@ -1,6 +1,7 @@
 """A sample that is the same however the input is cut: the rows whose number hashes lowest."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -38,7 +39,7 @@ class Sample:
         share = (self._size + 6 * self._size**0.5 + 16) / max(n_valid, 1)
         while True:
             limit = min(self._limit, int(min(share, 1) * 2**64))
-            found = rows.team.map(lambda task, limit=limit: self._draw(*task, limit), tasks)  # type: ignore[misc]
+            found = rows.team.map(partial(self._draw, limit), tasks)
             n_found = sum(len(values) for _, values in found)
             if n_found >= self._size or limit == self._limit:
                 break
@@ -54,9 +55,8 @@ class Sample:
         self._prune()
         return np.sort(self._found[0][1])
 
-    def _draw(
-        self, numbers: Numbers, first_row: int, piece: slice, limit: int
-    ) -> tuple[Array, Array]:
+    def _draw(self, limit: int, task: tuple[Numbers, int, slice]) -> tuple[Array, Array]:
+        numbers, first_row, piece = task
         n_rows = piece.stop - piece.start
         rows, hashes = empty(n_rows, np.int64), empty(n_rows, np.uint64)
         first_row += piece.start

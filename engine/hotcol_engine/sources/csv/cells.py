@@ -26,9 +26,10 @@ _TABLE_ROWS, _TABLE_BYTES = 1 << 16, 1 << 26
 
 def _ragged(path: Path, layout: Layout, n_cells: int, text: str) -> HotcolError:
     return HotcolError(
-        f"A row of {path} has {n_cells} cells where the table has {len(layout.names)}: {show(text)}. "
-        f"Check its quotes, or whether the file was cut short. If {show(layout.separator)} is not "
-        "the separator, or the table starts further down, give separator= or skip_rows=."
+        f"A row of {path} has {n_cells} cells where the table has {len(layout.names)}: "
+        f"{show(text)}. Check its quotes, or whether the file was cut short. If "
+        f"{show(layout.separator)} is not the separator, or the table starts further down, give "
+        "separator= or skip_rows=."
     )
 
 
@@ -49,7 +50,7 @@ def _parse(path: Path, layout: Layout, options: ReadOptions) -> Iterator[pa.Reco
         encoding=options.encoding or "utf8",
     )
     parse = arrow_csv.ParseOptions(
-        layout.separator, newlines_in_values=True, invalid_row_handler=judge
+        delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=judge
     )
     with open_bytes(path) as stream:
         try:

@@ -1,4 +1,4 @@
-"""Where the table in a CSV file starts, what separates its cells, and what its columns are named."""
+"""Where the table in a CSV file starts, what separates its cells, and how its columns are named."""
 
 import codecs
 import csv
@@ -52,7 +52,7 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
 
 def _decompressed(path: Path, codec: str | None) -> Any:
     if codec == "xz":
-        return lzma.open(path)  # noqa: SIM115
+        return lzma.open(path)
     if codec != "zip":
         return pa.input_stream(str(path), compression=codec)
     with zipfile.ZipFile(path) as archive:
@@ -72,7 +72,7 @@ def open_text(path: Path, options: ReadOptions) -> Iterator[IO[str]]:
 def encoding_error(path: Path, cause: object) -> HotcolError:
     return HotcolError(
         f"{path} is not text in the expected encoding ({cause}). The default is UTF-8: give "
-        'encoding="cp1252", "utf-16" or whichever it was saved in (on the command line: --encoding).'
+        'encoding="cp1252", "utf-16" or whichever it was saved in (--encoding).'
     )
 
 

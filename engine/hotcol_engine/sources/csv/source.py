@@ -1,4 +1,4 @@
-"""CSV files as a source. They are parsed once, into a spool of text, while their types are voted on."""
+"""CSV files as a source: parsed once, into a spool of text, while their types are voted on."""
 
 import threading
 from collections import defaultdict
@@ -127,8 +127,8 @@ class CSVSource(FileSource):
         asked = (self._options.types or {}).get(name)
         wanted = f"is to be read as {asked}" if asked else "held no text when fitted"
         return HotcolError(
-            f"Column {show(name)} {wanted}, but holds {show(self._votes[name].obstacle)} in {path}. "
-            "Correct that cell, or list it in missing=."
+            f"Column {show(name)} {wanted}, but holds {show(self._votes[name].obstacle)} in "
+            f"{path}. Correct that cell, or list it in missing=."
         )
 
     def _decide(self, label: str) -> dict[str, str | None]:
@@ -176,8 +176,8 @@ class CSVSource(FileSource):
 def _ambiguity(name: str, label: str, choices: list[str | None]) -> str:
     if COMMA in choices:
         return (
-            f"In column {show(name)} of {label}, the mark in numbers such as 1,234 or 1.234 may set "
-            'off decimals or thousands. Give decimal="," or decimal="." (--decimal).'
+            f"In column {show(name)} of {label}, the mark in numbers such as 1,234 or 1.234 may "
+            'set off decimals or thousands. Give decimal="," or decimal="." (--decimal).'
         )
     return (
         f"The dates in column {show(name)} of {label} may have the day or the month first. Give "

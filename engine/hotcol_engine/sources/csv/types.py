@@ -82,8 +82,9 @@ def _float_pattern(reading: str, lenient: bool) -> str:
     mark, group = (r"\.", ",") if reading == POINT else (",", r"\.")
     whole = r"\d+" if lenient else r"0|[1-9]\d{0,14}"
     grouped = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}}){{1,4}}"
-    digits = rf"(?:{whole}|{grouped})(?:{mark}\d*)?|(?:[1-9]\d{{15}})?{mark}\d+"
-    return rf"[-+]?(?:(?:{digits}){_EXPONENT}|(?i:inf|infinity))"
+    marked = rf"(?:{whole}){mark}\d*|{grouped}(?:{mark}\d*)?|(?:[1-9]\d{{15}})?{mark}\d+"
+    plain = r"[-+]?\d+" if lenient else rf"-?(?:{whole})|\+(?:0|[1-9]\d{{0,6}})"
+    return rf"(?:[-+]?(?:{marked})|{plain}){_EXPONENT}|[-+]?(?i:inf|infinity)"
 
 
 def type_name(asked: Any) -> str:

@@ -1,0 +1,132 @@
+import os
+import pty
+import signal
+import subprocess
+import sys
+import time
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import hotcol as hc
+from hotcol import cli
+from tests.layouts import assert_same, shops
+
+PLAN = """
+target = "label"
+
+[[step]]
+use = "TargetEncoder"
+columns = ["city", "user"]
+
+[[step]]
+use = "Binner"
+columns = "inc*"
+"""
+HOTCOL = [sys.executable, "-m", "hotcol"]
+ENCODE = ["encode", "train.parquet", "out.parquet", "--plan", "plan.toml"]
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "plan.toml").write_text(PLAN)
+    pq.write_table(shops(), "train.parquet")
+    pq.write_table(shops(100, seed=1), "new.parquet")
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    """The command's exit code and all that it printed."""
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["hotcol", *arguments])
+        monkeypatch.setattr(signal, "signal", lambda *_: None)
+        with pytest.raises(SystemExit) as exit_:
+            cli.main()
+        return exit_.value.code, "".join(capsys.readouterr())
+
+    return call
+
+
+def test_encode_then_apply(run):
+    plan = hc.Plan.from_toml("plan.toml")
+    code, text = run(*ENCODE, "--save", "fit.hotcol")
+    assert (code, "Wrote 3,000 rows" in text, "rows/s" in text) == (0, True, True)
+    assert_same(pq.read_table("out.parquet"), plan.fit_transform(shops()))
+
+    code, text = run("apply", "fit.hotcol", "new.parquet", "new/")
+    assert_same(pq.read_table("new"), plan.transform(shops(100, seed=1)))
+    known = set(shops()["user"].to_pylist())
+    n_unseen = sum(user not in known for user in shops(100, seed=1)["user"].to_pylist())
+    assert f"user: {n_unseen} rows" in text
+
+    code, text = run("apply", "fit.hotcol", "train.parquet", "again/")
+    assert (code, "hotcol encode" in text) == (1, True)
+
+
+def test_csv_options_are_kept_for_apply(run, tmp_path):
+    (tmp_path / "a.txt").write_text("Å:7:1:0\nÅ:07:?:1\n", "cp1252")
+    (tmp_path / "b.txt").write_text("Å:7:?\n", "cp1252")
+    options = "--separator : --names city,user,income,y --missing ? --type user=text --target y"
+    arguments = [*options.split(), "--encoding", "cp1252", "--plan", "plan.toml", "--save", "fit"]
+    assert run("encode", "a.txt", "a.parquet", *arguments)[0] == 0
+    code, text = run("apply", "fit", "b.txt", "b.parquet")
+    assert (code, "Unseen values: none" in text) == (0, True)
+    [row] = pq.read_table("b.parquet").to_pylist()
+    assert row == {"city": 0.5, "user": pytest.approx(0.5, abs=1e-3), "income": None}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([*ENCODE, "--target", "lable"], "Did you mean 'label'?"),
+        ([*ENCODE, "--threads", "0"], "threads must be"),
+        ([*ENCODE, "--save", "new.parquet"], "--overwrite"),
+        ([*ENCODE, "--save", "train.parquet", "--overwrite"], "overlaps the input"),
+        ([*ENCODE, "--save", "plan.toml", "--overwrite"], "Keep them apart"),
+        ([*ENCODE, "--save", "out.parquet"], "Keep them apart"),
+        ([*ENCODE, "--separator", ";"], "Expected CSV"),
+        ([*ENCODE[:-1], "absent.toml"], "no plan file"),
+        (["encode", "absent.csv", *ENCODE[2:]], "No file or folder"),
+        (["apply", "plan.toml", "new.parquet", "out/"], "not a fitted file"),
+    ],
+)
+def test_errors_exit_with_1_and_write_nothing(run, arguments, message):
+    before = sorted(os.listdir())
+    code, text = run(*arguments)
+    assert code == 1
+    assert message in text
+    assert sorted(os.listdir()) == before
+
+
+def test_users_text_cannot_steer_the_terminal(run):
+    name = "[red]\x1b[2J"
+    hc.FrequencyEncoder().fit(pa.table({name: [1]})).save("fit")
+    pq.write_table(pa.table({name: [2]}), "odd.parquet")
+    assert r"[red]\x1b[2J: 1 rows" in run("apply", "fit", "odd.parquet", "out/")[1]
+
+
+def test_a_terminal_shows_bars_and_a_pipe_does_not():
+    screen, terminal = pty.openpty()
+    subprocess.run([*HOTCOL, *ENCODE], stderr=terminal, env=os.environ | {"TERM": "xterm"})
+    assert b"Reading the target" in os.read(screen, 1 << 16)
+    os.close(terminal)
+    os.close(screen)
+    command = [sys.executable, "-X", "importtime", *HOTCOL[1:], *ENCODE, "--overwrite"]
+    piped = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "Reading the target" not in piped.stderr
+    assert " pandas" not in piped.stderr  # its import would be a third of a small job's time
+
+
+def test_a_first_run_says_that_it_compiles_and_a_stop_leaves_nothing(tmp_path):
+    (tmp_path / "plan.toml").write_text('[[step]]\nuse = "HashEncoder"')
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    with subprocess.Popen([*HOTCOL, *ENCODE], stderr=subprocess.PIPE, env=env) as process:
+        assert b"Compiling" in process.stderr.readline()
+        time.sleep(0.1)
+        process.terminate()
+        assert b"Traceback" not in process.stderr.read()
+    assert process.returncode != 0
+    assert not list(tmp_path.glob("*out.parquet*"))

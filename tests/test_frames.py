@@ -1,0 +1,129 @@
+"""The kind of table that goes in comes out, with the same answer."""
+
+import copy
+from decimal import Decimal
+
+import duckdb
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+import hotcol as hc
+from tests.layouts import assert_same, shop_plan, shops
+from tests.reference import bucket
+
+
+def test_every_library_gives_the_same(library):
+    table, new, plan = library(shops()), library(shops(100, seed=1)), shop_plan()
+    before, result = copy.deepcopy(table), plan.fit_transform(table)
+    assert type(result) is type(table)
+    assert table.equals(before)
+    reference = shop_plan()
+    assert_same(result, reference.fit_transform(shops()))
+    assert_same(reference.transform(new), reference.transform(shops(100, seed=1)))
+    assert len(plan.transform(new[:0])) == 0
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+def test_threads_and_batches_change_nothing(request, threads):
+    table = shops()
+    expected = shop_plan().fit_transform(table)
+    request.getfixturevalue("small_batches")
+    plan = shop_plan(threads=threads)
+    assert_same(plan.fit_transform(table), expected)
+    assert_same(plan.fit_transform(table.to_reader(333)), expected)
+    assert_same(plan.fit_transform(duckdb.from_arrow(table)), expected)
+
+
+def test_a_stream_with_y_beside_it(small_batches):
+    table, step = shops(), hc.TargetEncoder("city")
+    expected = step.fit_transform(table, "label")
+    assert_same(step.fit_transform(table.to_reader(100), table["label"].to_numpy()), expected)
+    with pytest.raises(hc.HotcolError, match="y has 10 values"):
+        step.fit(table.to_reader(100), table["label"][:10])
+
+
+def test_pandas_keeps_its_index_labels_and_other_columns():
+    frame = pd.DataFrame({0: ["a", "b", "a"], "odd": [1, "x", {}]}, index=[9, 9, 2])
+    result = hc.FrequencyEncoder(0, normalize=False).fit_transform(frame)
+    pd.testing.assert_frame_equal(result, frame.replace({0: {"a": 2, "b": 1}}).astype({0: int}))
+    result.iloc[0, 0], result.iloc[0, 1] = 5, "written"
+    assert frame.iloc[0].tolist() == ["a", 1]
+
+
+def test_a_pandas_type_does_not_depend_on_the_rows():
+    step = hc.Binner(edges=[1]).fit(pd.Series([0.0]))
+    assert step.transform(pd.Series([2.0])).dtype == step.transform(pd.Series([np.nan])).dtype
+
+
+def test_a_series_of_x_as_y_is_not_a_feature():
+    frame = shops().to_pandas()
+    result = hc.TargetEncoder().fit_transform(frame, frame["label"])
+    assert result["label"].equals(frame["label"])
+
+
+def test_python_objects():
+    numbers = pd.Series([1, 1.0, True, Decimal(1), 2**70, None], dtype=object)
+    assert hc.FrequencyEncoder(normalize=False).fit_transform(numbers).tolist() == [4] * 4 + [1, 1]
+    with pytest.raises(hc.HotcolError, match=r"'c' holds 7 \(int\) and '7' \(str\)"):
+        hc.HashEncoder().fit(pd.DataFrame({"c": [7, "7"]}))
+
+
+def test_a_polars_frame_is_not_rechunked():
+    part = pl.DataFrame({"c": ["a"] * 100_000})
+    hc.FrequencyEncoder().fit_transform(frame := part.vstack(part))
+    assert frame.n_chunks() == 2
+
+
+def test_polars_types_that_arrow_lacks():
+    frame = pl.DataFrame({"c": pl.Series([2**100], dtype=pl.Int128), "other": [object()]})
+    assert hc.FrequencyEncoder("c").fit_transform(frame).rows() == [(1.0, frame["other"][0])]
+
+
+@pytest.mark.parametrize("dtype", [object, "U5", "S5", np.dtypes.StringDType()], ids=str)
+def test_numpy_text(dtype):
+    found = hc.HashEncoder().fit_transform(np.array([["a", "bc"], ["def", "a"]], dtype))
+    assert found.tolist() == [
+        [bucket("a", "x0"), bucket("bc", "x1")],
+        [bucket("def", "x0"), bucket("a", "x1")],
+    ]
+
+
+@pytest.mark.parametrize(
+    "arrange",
+    [np.ascontiguousarray, np.asfortranarray, lambda X: X.astype(">f8"), lambda X: X[::-1][::-1]],
+)
+def test_numpy_memory_orders(small_batches, arrange):
+    X = np.random.default_rng(0).normal(size=(1500, 11))
+    np.testing.assert_array_equal(hc.Binner(edges=[0]).fit_transform(arrange(X)), X >= 0)
+
+
+def test_numpy_columns_that_pass_through_lose_nothing():
+    X = np.array([[1, 2**60 + 1], [1, 5]])
+    assert hc.FrequencyEncoder("x0").fit_transform(X).tolist() == [[1, 2**60 + 1], [1, 5]]
+
+
+def test_numpy_masks_and_fields():
+    masked = np.ma.array([1, 5, 9], mask=[0, 1, 0])
+    np.testing.assert_array_equal(hc.Binner(edges=[3]).fit_transform(masked), [0, np.nan, 1])
+    records = np.array([("a", 1), ("a", 2)], [("c", "U1"), ("n", int)])
+    assert hc.FrequencyEncoder("c").fit_transform(records).tolist() == [(1, 1), (1, 2)]
+
+
+def test_an_array_must_keep_its_width():
+    with pytest.raises(hc.HotcolError, match="X has 3 columns, but the fit had 2"):
+        hc.Binner("x1").fit(np.eye(2)).transform(np.eye(3))
+
+
+@pytest.mark.parametrize("X", [None, 5, {"a": [1]}, np.zeros((1, 1, 1))], ids=type)
+def test_what_is_no_table_is_refused(X):
+    with pytest.raises(hc.HotcolError, match=r"X cannot be|rows by columns"):
+        hc.HashEncoder().fit(X)
+
+
+def test_any_arrow_column_passes_through_without_a_copy():
+    table = pa.table({"c": ["a"], "m": pa.array([[("k", 1)]], pa.map_(pa.string(), pa.int8()))})
+    result = hc.HashEncoder("c").fit_transform(table)
+    assert result["m"].chunk(0).buffers()[1].address == table["m"].chunk(0).buffers()[1].address
