@@ -37,19 +37,21 @@ def counts(fitted, new):
     return [seen[level(value)] for value in new]
 
 
+def _mix(state):
+    for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1)):
+        state = (state ^ (state >> shift)) * factor % 2**32
+    return state
+
+
 def row_hashes(numbers, seed, purpose):
-    """SplitMix64 at these positions."""
-    start = np.uint64(xxhash.xxh3_64_intdigest(purpose, seed))
-    state = start + np.asarray(numbers, np.uint64) * np.uint64(0x9E3779B97F4A7C15)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
-        state = (state ^ (state >> np.uint64(shift))) * np.uint64(factor)
-    return state ^ (state >> np.uint64(31))
+    numbers, seed = np.asarray(numbers, np.uint64), xxhash.xxh3_64_intdigest(purpose, seed)
+    key = _mix(((numbers >> 32) + (seed >> 32)) % 2**32)
+    return _mix((numbers * 0x9E3779B9 + seed) % 2**32 ^ key)
 
 
 def folds_of(n_rows, n_folds=5, seed=0, first_row=0):
     rows = np.arange(first_row, first_row + n_rows)
-    hashes = row_hashes(rows // n_folds, seed, b"folds")
-    offsets = ((hashes >> np.uint64(32)) * np.uint64(n_folds)) >> np.uint64(32)
+    offsets = (row_hashes(rows // n_folds, seed, b"folds") >> 8) * n_folds >> 24
     return (rows + offsets.astype(int)) % n_folds
 
 

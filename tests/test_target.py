@@ -86,7 +86,7 @@ def test_distinct_ids_get_their_folds_prior(n_folds):
 
 def test_whole_number_prices_are_not_classes():
     table, prices = pa.table({"c": list("aabb")}), [100, 250, 300, 475]
-    assert hc.TargetEncoder().fit_transform(table, prices).schema == pa.schema({"c": pa.float64()})
+    assert hc.TargetEncoder().fit_transform(table, prices).schema.types == [pa.float64()]
     classes = hc.TargetEncoder(multiclass=True).fit_transform(table, prices)
     assert classes.column_names == ["c_100", "c_250", "c_300", "c_475"]
 

@@ -1,5 +1,6 @@
 """The `hotcol` command."""
 
+import gc
 import signal
 import sys
 import warnings
@@ -187,6 +188,7 @@ def _options(
 
 def main() -> None:
     """Run the command. Errors in the input end it with a message and exit code 1."""
+    gc.freeze()  # the libraries' objects, which each collection and the exit would walk again
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that work in progress is removed
     warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
     try:

@@ -23,6 +23,21 @@ def empty(n_items: int, dtype: Any) -> Array:
     return np.frombuffer(pa.allocate_buffer(n_bytes), dtype)
 
 
+def zeros(n_items: int, dtype: Any) -> Array:
+    array = empty(n_items, dtype)
+    array.fill(0)
+    return array
+
+
+def enlarged(array: Array, n_used: int, n_needed: int) -> Array:
+    """The array if it has room, or else a longer one that starts with its first `n_used` items."""
+    if n_needed <= len(array):
+        return array
+    larger = empty(max(n_needed, (4 if array.nbytes < 1 << 22 else 2) * len(array)), array.dtype)
+    larger[:n_used] = array[:n_used]
+    return larger
+
+
 def to_arrow(values: Array, validity: pa.Buffer | None = None) -> pa.Array:
     """Wrap a contiguous array of numbers."""
     buffers = [validity, pa.py_buffer(values)]

@@ -69,7 +69,10 @@ def _converted(chunk: pa.Array, type_: pa.DataType) -> pa.Array:
 
 
 def schema_of(layout: Sequence[Field], source: Source) -> pa.Schema:
-    return pa.schema([(f.name, f.type if f.node else source.type(f.name)) for f in layout])
+    return pa.schema(
+        pa.field(f.name, f.type, f.node.step.nullable) if f.node else (f.name, source.type(f.name))
+        for f in layout
+    )
 
 
 def encode_all(run: Run, layout: Sequence[Field], sink: Sink) -> int:

@@ -172,6 +172,7 @@ def _fill(run: Run, states: list[State], label: str, beside: Sequence[Field] = (
     if not n_rows:
         raise HotcolError(f"There are no rows to fit on{run.source.where}.")
     _check_given(run, n_rows, complete=True)
+    run.free_indexes()
 
 
 def _check_given(run: Run, n_rows: int, complete: bool) -> None:

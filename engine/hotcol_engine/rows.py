@@ -34,15 +34,26 @@ class Run:
         self.lock = threading.Lock()
         self._kept: dict[Hashable, Array] = {}
         self._kept_bytes = 0
+        self._all_kept: dict[Vocabulary, bool] = {}
 
-    def keep(self, key: Hashable, codes: Array) -> None:
+    def keep(self, vocabulary: Vocabulary, batch: Batch, codes: Array, cheap_again: bool) -> None:
+        """Keep a batch's codes for the next pass, if that pays and they fit the budget."""
         with self.lock:
-            if self.source.in_memory or self._kept_bytes + codes.nbytes <= KEPT_BYTES:
-                self._kept[key] = codes
+            fits = not cheap_again and self._kept_bytes + codes.nbytes <= KEPT_BYTES
+            if fits or self.source.in_memory:
+                self._kept[vocabulary, batch.first_row, batch.n_rows] = codes
                 self._kept_bytes += codes.nbytes
+            self._all_kept[vocabulary] = fits and self._all_kept.get(vocabulary, True)
 
-    def kept(self, key: Hashable) -> Array | None:
+    def kept(self, vocabulary: Vocabulary, batch: Batch) -> Array | None:
+        key = vocabulary, batch.first_row, batch.n_rows
         return self._kept.pop(key, None) if self.last_pass else self._kept.get(key)
+
+    def free_indexes(self) -> None:
+        """After a pass over files: a vocabulary whose codes are all kept has nothing to find."""
+        for vocabulary, all_kept in self._all_kept.items():
+            if all_kept and not self.source.in_memory:
+                vocabulary.free_index()
 
 
 class Rows:
@@ -81,13 +92,13 @@ class Rows:
         column = self.column(field)
         self._codes[vocabulary] = codes = vocabulary.add(column, self.team)
         cheap_again = all(pa.types.is_dictionary(chunk.type) for chunk in column)
-        if not self.run.last_pass and (self.run.source.in_memory or not cheap_again):
-            self.run.keep((vocabulary, self.first_row, self.n_rows), codes)
+        if not self.run.last_pass:
+            self.run.keep(vocabulary, self.batch, codes, cheap_again)
 
     def codes(self, field: Field, vocabulary: Vocabulary, unknown: str = "encode") -> Array:
         """Each row's code. Unseen values get 0, or an error if `unknown` is "error"."""
         if vocabulary not in self._codes:
-            codes = self.run.kept((vocabulary, self.first_row, self.n_rows))
+            codes = self.run.kept(vocabulary, self.batch)
             if codes is None:
                 codes = vocabulary.find(self.column(field), self.team)
                 if not self.run.training:

@@ -82,9 +82,9 @@ def _no_rows(schema: pa.Schema) -> pa.Table:
     return pa.Table.from_batches([], schema)
 
 
-def _parquet_writer(path: Path, table: pa.Table) -> pq.ParquetWriter:
+def _parquet_writer(path: Path, table: pa.Table, passed: set[str]) -> pq.ParquetWriter:
     """A writer with the encodings that suit this table's columns."""
-    return pq.ParquetWriter(path, table.schema, **parquet_options(table))
+    return pq.ParquetWriter(path, table.schema, **parquet_options(table, passed))
 
 
 class FolderSink(Sink):
@@ -100,7 +100,8 @@ class FolderSink(Sink):
         self, schema: pa.Schema, passed: set[str], source: Source, team: Team
     ) -> Iterator[None]:
         n_batches = math.ceil(source.n_rows / source.batch_rows) if source.n_rows else team.threads
-        self._team, self._n_slices = team, math.ceil(team.threads / n_batches)
+        self._passed, self._team = passed, team
+        self._n_slices = math.ceil(team.threads / n_batches)
         with self._destination.aside() as self._folder:
             yield
             if not os.listdir(self._folder):
@@ -114,8 +115,8 @@ class FolderSink(Sink):
         )
 
     def _write(self, number: int, table: pa.Table) -> None:
-        table = _storable(table)
-        with _parquet_writer(self._folder / f"part-{number:06}.parquet", table) as writer:
+        table, path = _storable(table), self._folder / f"part-{number:06}.parquet"
+        with _parquet_writer(path, table, self._passed) as writer:
             writer.write_table(table)
 
 
@@ -149,7 +150,7 @@ class ParquetSink(FileSink):
         return _storable(table)
 
     def commit(self, prepared: pa.Table) -> None:
-        self._writer = self._writer or _parquet_writer(self._path, prepared)
+        self._writer = self._writer or _parquet_writer(self._path, prepared, self._passed)
         self._writer.write_table(prepared)
 
 

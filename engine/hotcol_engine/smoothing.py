@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hotcol_engine.buffers import empty
+from hotcol_engine.buffers import empty, zeros
 from hotcol_engine.states.target import Meaning, TargetSums
 from hotcol_engine.team import Team
 from hotcol_kernels.jit import Array
@@ -54,7 +54,7 @@ def fit_rules(sums: TargetSums, output: int, smooth: float | str, team: Team) ->
 
 def totals(table: Array, team: Team) -> Array:
     """A table of sums with all folds as one."""
-    out = np.zeros((len(table), 1, table.shape[2]), table.dtype)
+    out = zeros(len(table) * table.shape[2], table.dtype).reshape(len(table), 1, -1)
     team.split(len(table), lambda levels: add_folds(table[levels], out[levels]), _cost(table))
     return out
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hotcol_engine.buffers import empty
+from hotcol_engine.buffers import empty, enlarged, zeros
 from hotcol_engine.team import Team, pieces
 from hotcol_kernels.gather import gather
 from hotcol_kernels.jit import Array
@@ -15,7 +15,7 @@ class Tally:
     """`width` cells per code, which count rows or, in pairs, count rows and sum their values."""
 
     def __init__(self, width: int, sums: bool = False) -> None:
-        self._width, self._n_rows = width, 0
+        self._width, self._n_rows, self._n_used = width, 0, 0
         self._cells = np.zeros(0, np.float64 if sums else np.uint32)
 
     def add(
@@ -33,27 +33,34 @@ class Tally:
         table = self.table(n_codes).reshape(-1)
 
         def count_piece(rows: slice) -> Array:
-            own = np.zeros(len(table), table.dtype)
+            own = zeros(len(table), table.dtype)
             own_cells, own_values = (None if a is None else a[rows] for a in (cells, values))
             tally(codes[rows], own_cells, own_values, self._width, 0, 1, own)
             return own
 
-        if len(table) <= _PRIVATE_CELLS and len(parts := pieces(len(codes))) > 1:
+        n_threads = 1 + team.idle if len(codes) > _PRIVATE_CELLS else 1
+        if len(table) <= _PRIVATE_CELLS:
+            parts = pieces(len(codes))
+        else:
+            size = -(-len(codes) // n_threads)
+            parts = [slice(n * size, (n + 1) * size) for n in range(n_threads)]
+        if len(parts) > 1 and 4 * len(parts) * len(table) <= max(len(codes), 32 * _PRIVATE_CELLS):
             for own in team.map(count_piece, parts):
                 table += own
         else:
-            n_shares = 1 << (1 + team.idle).bit_length() - 1 if len(codes) > _PRIVATE_CELLS else 1
+            n_shares = 1 << n_threads.bit_length() - 1
             team.map(
                 lambda share: tally(codes, cells, values, self._width, share, n_shares, table),
                 range(n_shares),
             )
+        table[: self._width] = 0
 
     def table(self, n_codes: int) -> Array:
         """The cells as (codes x width)."""
-        if (size := n_codes * self._width) > len(self._cells):
-            larger = np.zeros(max(size, 2 * len(self._cells)), self._cells.dtype)
-            larger[: len(self._cells)] = self._cells
-            self._cells = larger
+        if (size := n_codes * self._width) > self._n_used:
+            self._cells = enlarged(self._cells, self._n_used, size)
+            self._cells[self._n_used : size] = 0
+            self._n_used = size
         return self._cells[:size].reshape(n_codes, self._width)
 
 

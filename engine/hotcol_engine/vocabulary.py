@@ -2,13 +2,14 @@
 
 import math
 import struct
+import threading
 from collections import deque
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from hotcol_engine.buffers import empty, to_arrow, values_of
+from hotcol_engine.buffers import empty, enlarged, to_arrow, values_of, zeros
 from hotcol_engine.columns import Column, alongside, length, take
 from hotcol_engine.errors import HotcolError
 from hotcol_engine.keys import (
@@ -63,19 +64,12 @@ def _most_keys(n_slots: int) -> int:
     return int(n_slots * (load if n_slots <= 1 << 21 else 0.7))
 
 
-def _enlarged(array: Array, used: int, needed: int) -> Array:
-    if needed <= len(array):
-        return array
-    larger = np.empty(max(needed, (4 if array.nbytes < 1 << 22 else 2) * len(array)), array.dtype)
-    larger[:used] = array[:used]
-    return larger
-
-
 class Vocabulary:
     """Any number of threads may `find` at once; `add` needs the vocabulary to itself."""
 
     def __init__(self, limit: int = MAX_LEVELS) -> None:
         self._limit, self._round, self._n_indexed, self._expected = limit, _FIRST_ROUND, 0, 0
+        self._lock = threading.Lock()
         sizes, slots = np.zeros(6, np.int64), np.zeros(2 * 1024, np.uint64)
         sizes[N_CODES], sizes[MAX_HASHED] = 1, _most_keys(1024)
         words, tags, text = (
@@ -92,10 +86,12 @@ class Vocabulary:
 
     def find(self, column: Column, team: Team) -> Array:
         """Each row's code."""
+        self._restore_index()
         return encode_keys(column, self._find, np.uint32, team)
 
     def add(self, column: Column, team: Team) -> Array:
         """Each row's code, after giving new values theirs."""
+        self._restore_index()
         codes, flat = empty(length(column), np.uint32), deque[_Piece]()
         for chunk, rows in alongside(column, codes):
             if pa.types.is_dictionary(chunk.type):
@@ -104,6 +100,10 @@ class Vocabulary:
                 flat.append((KeyArray(chunk), 0, rows))
         self._add_pieces(flat, team)
         return codes
+
+    def free_index(self) -> None:
+        """Give up most of the memory until the next `find` or `add`."""
+        self._table = self._table._replace(slots=np.empty(0, np.uint64))
 
     def values(self) -> list[Any]:
         """The levels from code 1: bytes, numbers, or None for missing."""
@@ -142,6 +142,12 @@ class Vocabulary:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Vocabulary.from_table, (self.to_table(),)
+
+    def _restore_index(self) -> None:
+        with self._lock:
+            if not len(self._table.slots):
+                self._expected = 0
+                self._index()
 
     def _find(self, view: keys.KeyView, start: int, codes: Array) -> None:
         find_codes(view, start, self._table, codes, _NO_ROOM)
@@ -220,9 +226,9 @@ class Vocabulary:
         text_needed = max(1 << 14, n_bytes + key_length + 8) if key_length > 8 else 0
         needed = max(n_codes + 1, self._expected * 9 // 8) if n_codes == len(table.words) else 0
         self._table = table._replace(
-            words=_enlarged(table.words, n_codes, needed),
-            tags=_enlarged(table.tags, n_codes, needed),
-            text=_enlarged(table.text, n_bytes, text_needed),
+            words=enlarged(table.words, n_codes, needed),
+            tags=enlarged(table.tags, n_codes, needed),
+            text=enlarged(table.text, n_bytes, text_needed),
         )
         if table.sizes[N_HASHED] == table.sizes[MAX_HASHED]:
             self._index()
@@ -241,6 +247,6 @@ class Vocabulary:
         while _most_keys(n_slots) < n_keys:
             n_slots *= 2
         sizes[N_HASHED], sizes[MAX_HASHED] = 0, _most_keys(n_slots)
-        slots, direct = np.zeros(2 * n_slots, np.uint64), np.zeros(n_direct, np.uint32)
+        slots, direct = zeros(2 * n_slots, np.uint64), zeros(n_direct, np.uint32)
         self._table, self._n_indexed = self._table._replace(slots=slots, direct=direct), n_codes
         index_levels(self._table)

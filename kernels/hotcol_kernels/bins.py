@@ -1,11 +1,25 @@
 """From numbers to bins, and the extremes of numbers."""
 
+from typing import Any
+
 import numpy as np
 
-from hotcol_kernels.jit import BLOCK, Array, kernel, u32
+from hotcol_kernels.jit import BLOCK, Array, Word, inline, kernel, u32
 from hotcol_kernels.machine import choose, scratch, unpack_bits
 
 COARSE = 16  # parts that comparisons alone tell apart
+
+
+@inline
+def _count_below(value: Any, edges: Array) -> Word:
+    """A binary search of 15 edges that selects among them and never indexes, so it vectorises."""
+    upper = value >= edges[7]
+    second = value >= choose(upper, edges[11], edges[3])
+    early, late = choose(upper, edges[9], edges[1]), choose(upper, edges[13], edges[5])
+    third = value >= choose(second, late, early)
+    early = choose(second, choose(upper, edges[12], edges[4]), choose(upper, edges[8], edges[0]))
+    late = choose(second, choose(upper, edges[14], edges[6]), choose(upper, edges[10], edges[2]))
+    return u32(8 * upper + 4 * second + 2 * third + (value >= choose(third, late, early)))
 
 
 @kernel
@@ -22,10 +36,8 @@ def find_bins(values: Array, edges: Array, n_edges: int, out: Array) -> bool:
     for first in range(0, len(out), BLOCK):
         block = values[first : first + BLOCK]
         for row in range(len(block)):
-            value, below = block[row], u32(0)
-            for part in range(COARSE - 1):
-                below = u32(below + u32(value >= coarse[part]))
-            bins[row] = below * u32(stride)
+            value = block[row]
+            bins[row] = _count_below(value, coarse) * u32(stride)
             unordered |= value != value
         step = stride >> 1
         while step:
@@ -45,7 +57,7 @@ def find_extremes(values: Array, validity: int, first_bit: int, lows: Array, hig
 
     Returns whether any value was infinite.
     """
-    flags, infinite = scratch(np.uint8), False
+    flags, infinite = scratch(np.int8), False
     for first in range(0, len(values), BLOCK):
         block = values[first : first + BLOCK]
         unpack_bits(validity, first_bit + first, len(block), flags)

@@ -4,7 +4,7 @@ import numpy as np
 
 from hotcol_kernels.jit import BLOCK, Array, Word, kernel, stage, u64
 from hotcol_kernels.keys import MISSING, Keys, KeyView, read_keys
-from hotcol_kernels.machine import address_of, choose, multiply_wide, scratch
+from hotcol_kernels.machine import address_of, choose, multiply_wide, prefetch, scratch
 from hotcol_kernels.murmur3 import murmur3_block
 from hotcol_kernels.xxh3 import xxh3_block
 
@@ -18,7 +18,8 @@ def _to_buckets(hashes: Array, tags: Array, buckets: Word, missing: Word, out: A
             out[row] = choose(tags[row] == MISSING, missing, min(rest, rest - buckets))
     else:
         for row in range(len(out)):
-            out[row] = choose(tags[row] == MISSING, missing, hashes[row] & (buckets - u64(1)))
+            bucket = out.dtype.type(hashes[row] & (buckets - u64(1)))
+            out[row] = choose(tags[row] != MISSING, bucket, missing)
 
 
 @kernel
@@ -33,6 +34,8 @@ def hash_keys(view: KeyView, start: int, numbers: Array, secret: Array | None, o
     hashes = scratch(np.uint64)
     for first in range(0, len(out), BLOCK):
         n_rows = min(BLOCK, len(out) - first)
+        for line in range(0, BLOCK * out.itemsize, 64):
+            prefetch(address_of(out) + first * out.itemsize + line)
         extent = read_keys(view, start + first, n_rows, keys)
         if secret is None:
             murmur3_block(keys, n_rows, extent.longest, seed, hashes)

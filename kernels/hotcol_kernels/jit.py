@@ -8,6 +8,7 @@ from typing import Any, TypeAlias, TypeVar, cast
 import numba
 import numpy as np
 import xxhash
+from numba.core.caching import FunctionCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Array: TypeAlias = np.ndarray[Any, Any]
@@ -25,13 +26,21 @@ _SOURCES = xxhash.xxh3_64_hexdigest(
 )
 
 
+class _Cache(FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first import its whole library of compilable functions, and SciPy with it:
+        # a third of a second that finished machine code does not need.
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: Function) -> Function:
     """Compile a loop that Python calls, and cache it on disk."""
     # Numba's cache watches only the kernel's own file, and would miss a changed helper.
     function.__qualname__ += f"_{_SOURCES}"
     compiled = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # no writable cache folder: compile in each process
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return cast(Function, compiled)
 
 

@@ -9,21 +9,25 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
-from hotcol_kernels.jit import BLOCK, Array, Word, inline, stage, u64
+from hotcol_kernels.jit import BLOCK, Array, Word, i64, inline, stage, u64
 
 CACHED_BYTES = 1 << 19  # a table up to this size needs no prefetch
-SCRATCH = BLOCK + 32  # room for a block, and for loops that write just past it
+AHEAD = 64  # rows between a prefetch and its use
+SCRATCH = BLOCK + AHEAD  # room for a block, and for loops that reach just past it
 
 
 @intrinsic
-def load(typing: Any, address: Any, dtype: Any) -> Any:
-    """Read one `dtype` at an address, which need not be aligned."""
+def load(typing: Any, address: Any, dtype: Any, index: Any) -> Any:
+    """Read item `index` of the `dtype` values at an address, which need not be aligned.
+
+    A loop vectorises if it moves the index, and not if it moves the address.
+    """
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        value = context.get_data_type(signature.return_type)
-        return builder.load(builder.inttoptr(args[0], value.as_pointer()), align=1)
+        first = builder.inttoptr(args[0], context.get_data_type(signature.return_type).as_pointer())
+        return builder.load(builder.gep(first, [args[2]]), align=1)
 
-    return dtype.instance_type(types.int64, dtype), build
+    return dtype.instance_type(types.int64, dtype, types.int64), build
 
 
 @intrinsic
@@ -89,16 +93,6 @@ def swap_bytes(typing: Any, word: Any) -> Any:
 
 
 @intrinsic
-def lowest_bit(typing: Any, word: Any) -> Any:
-    """The position of the lowest set bit."""
-
-    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.cttz(args[0], cgutils.false_bit)
-
-    return types.int64(types.uint64), build
-
-
-@intrinsic
 def choose(typing: Any, condition: Any, yes: Any, no: Any) -> Any:
     """`yes if condition else no`, in the type of `yes`, without a branch to mispredict."""
 
@@ -128,7 +122,7 @@ def address_of(array: Array) -> int:
 
 @inline
 def word_at(address: int) -> Word:
-    return load(address, np.uint64)
+    return load(address, np.uint64, 0)
 
 
 @inline
@@ -137,57 +131,73 @@ def fold_product(left: Word, right: Word) -> Word:
     return low ^ high
 
 
-@inline
-def _spread(byte: Word) -> Word:
-    return ((byte & u64(0xFF)) * u64(0x0101010101010101)) & u64(0x8040201008040201)
+_BITS = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.int8)  # of each byte
+_MASKS = (-_BITS).view(np.uint64).reshape(-1)
+_SET_BITS = np.argsort(-_BITS, kind="stable").astype(np.uint8)  # their positions come first
 
 
 @stage
-def unpack_bits(bitmap: int, first_bit: int, n_bits: int, flags: Array) -> None:
-    """Fill the uint8 scratch `flags` with a byte per bit, zero where the bit is clear.
+def unpack_bits(bitmap: int, first_bit: int, n_bits: int, masks: Array) -> None:
+    """Fill the int8 scratch `masks` with -1 for each bit that is set, and 0 for the others.
 
     No bitmap, address 0, has every bit set.
     """
     if not bitmap:
         for bit in range(n_bits):
-            flags[bit] = 1
+            masks[bit] = -1
         return
-    skipped, first_byte, out = first_bit & 7, bitmap + (first_bit >> 3), address_of(flags)
+    skipped, first_byte, out = first_bit & 7, bitmap + (first_bit >> 3), address_of(masks)
     last = (skipped + n_bits - 1) >> 3
     for byte in range(last):
-        store_word(out + 8 * byte, _spread(u64(load(first_byte + byte, np.uint16)) >> u64(skipped)))
-    store_word(out + 8 * last, _spread(u64(load(first_byte + last, np.uint8)) >> u64(skipped)))
+        bits = load(first_byte + byte, np.uint16, 0) >> skipped
+        store_word(out + 8 * byte, _MASKS[np.uint8(bits)])
+    store_word(out + 8 * last, _MASKS[np.uint8(load(first_byte, np.uint8, last) >> skipped)])
 
 
 @intrinsic
-def _list_16(typing: Any, flags: Any, first: Any, out: Any) -> Any:
-    """Write `first` + i, as uint32, for each of 16 flags that is set. Returns how many."""
+def _flag_bits(typing: Any, flags: Any) -> Any:
+    """A bit for each of the 32 bytes at an address, set unless the byte is zero."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        int32, int16 = ir.IntType(32), ir.IntType(16)
-        flags, rows = ir.VectorType(ir.IntType(8), 16), ir.VectorType(int32, 16)
+        flags = ir.VectorType(ir.IntType(8), 32)
         loaded = builder.load(builder.inttoptr(args[0], flags.as_pointer()), align=1)
-        mask = builder.icmp_unsigned("!=", loaded, flags(None))
-        first = builder.insert_element(rows(None), builder.trunc(args[1], int32), int32(0))
-        numbers = builder.add(
-            builder.shuffle_vector(first, first, rows(None)), rows(list(range(16)))
-        )
-        kind = ir.FunctionType(rows, [rows, mask.type, rows])
-        name = "llvm.experimental.vector.compress.v16i32"
-        compress = cgutils.get_or_insert_function(builder.module, kind, name)
-        packed = builder.call(compress, [numbers, mask, rows(ir.Undefined)])
-        builder.store(packed, builder.inttoptr(args[2], rows.as_pointer()), align=1)
-        return builder.zext(builder.ctpop(builder.bitcast(mask, int16)), ir.IntType(64))
+        bits = builder.bitcast(builder.icmp_unsigned("!=", loaded, flags(None)), ir.IntType(32))
+        return builder.zext(bits, ir.IntType(64))
 
-    return types.int64(types.int64, types.int64, types.int64), build
+    return types.uint64(types.int64), build
+
+
+@intrinsic
+def _store_rows(typing: Any, out: Any, offsets: Any, first: Any) -> Any:
+    """Write, as uint32, `first` plus each of the eight bytes at the address `offsets`."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        int32 = ir.IntType(32)
+        offsets, rows = ir.VectorType(ir.IntType(8), 8), ir.VectorType(int32, 8)
+        loaded = builder.load(builder.inttoptr(args[1], offsets.as_pointer()), align=1)
+        first = builder.insert_element(rows(None), builder.trunc(args[2], int32), int32(0))
+        firsts = builder.shuffle_vector(first, first, rows(None))
+        numbers = builder.add(firsts, builder.zext(loaded, rows))
+        builder.store(numbers, builder.inttoptr(args[0], rows.as_pointer()), align=1)
+
+    return types.void(types.int64, types.int64, types.int64), build
+
+
+@intrinsic
+def _count_bits(typing: Any, word: Any) -> Any:
+    return types.int64(types.uint64), lambda context, builder, _, args: builder.ctpop(args[0])
 
 
 @stage
 def list_flagged(flags: Array, n_rows: int, rows: Array) -> int:
     """List the rows whose flag is set, and return their number. Both arrays are scratch."""
-    store_word(address_of(flags) + n_rows, u64(0))
-    store_word(address_of(flags) + n_rows + 8, u64(0))
-    found = 0
-    for group in range((n_rows + 15) >> 4):
-        found += _list_16(address_of(flags) + 16 * group, 16 * group, address_of(rows) + 4 * found)
-    return found
+    for word in range(4):
+        store_word(address_of(flags) + n_rows + 8 * word, u64(0))
+    out = address_of(rows)
+    for first in range(0, n_rows, 32):
+        bits = _flag_bits(address_of(flags) + first)
+        for eighth in range(0, 32, 8):
+            byte = (bits >> u64(eighth)) & u64(0xFF)
+            _store_rows(out, address_of(_SET_BITS) + 8 * i64(byte), first + eighth)
+            out += 4 * _count_bits(byte)
+    return (out - address_of(rows)) >> 2

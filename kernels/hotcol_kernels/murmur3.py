@@ -3,7 +3,7 @@
 import numpy as np
 
 from hotcol_kernels.jit import Array, Word, i64, inline, stage, u32, u64
-from hotcol_kernels.keys import Keys
+from hotcol_kernels.keys import Keys, length_of
 from hotcol_kernels.machine import choose, load, word_at
 
 
@@ -35,7 +35,7 @@ def murmur3_block(keys: Keys, n_rows: int, longest: int, seed: Word, out: Array)
     """Hash each key, unsigned. A key with a negative tag is the eight bytes of its word."""
     words, tags, addresses = keys
     for row in range(n_rows):
-        length = choose(tags[row] < 0, 8, tags[row])
+        length = length_of(tags[row])
         low, high = u32(words[row]), u32(words[row] >> u64(32))
         state = choose(length >= 4, _absorb(u32(seed), low), seed)
         state = choose(length >= 8, _absorb(state, high), state)
@@ -44,6 +44,6 @@ def murmur3_block(keys: Keys, n_rows: int, longest: int, seed: Word, out: Array)
         key, length, state = addresses[row], i64(tags[row]), u32(seed)
         if length > 8:
             for part in range(length >> 2):
-                state = _absorb(state, load(key + 4 * part, np.uint32))
+                state = _absorb(state, load(key, np.uint32, part))
             tail = word_at(key + length - 8) >> u64(32) >> u64(32 - 8 * (length & 3))
             out[row] = _finish(state, u32(tail), length)

@@ -2,17 +2,26 @@
 
 import numpy as np
 
-from hotcol_kernels.jit import BLOCK, Array, Word, inline, kernel, u64
-from hotcol_kernels.machine import address_of, lowest_bit, scratch, store_word, word_at
+from hotcol_kernels.jit import BLOCK, Array, Word, i64, inline, kernel, stage, u32, u64
+from hotcol_kernels.machine import address_of, list_flagged, scratch, store_word, word_at
 
 
 @inline
-def _hash_number(number: int, seed: Word) -> Word:
-    """SplitMix64's output at this position: no two numbers share a hash."""
-    state = seed + u64(number) * u64(0x9E3779B97F4A7C15)
-    state = (state ^ (state >> u64(30))) * u64(0xBF58476D1CE4E5B9)
-    state = (state ^ (state >> u64(27))) * u64(0x94D049BB133111EB)
-    return state ^ (state >> u64(31))
+def _mix(state: Word) -> Word:
+    """Murmur3's finaliser: one to one, and of 32 bits, which every vector unit can multiply."""
+    state = u32(u32(state ^ (state >> u32(16))) * u32(0x85EBCA6B))
+    state = u32(u32(state ^ (state >> u32(13))) * u32(0xC2B2AE35))
+    return u32(state ^ (state >> u32(16)))
+
+
+@stage
+def _hash_block(first: int, seed: Word, out: Array) -> None:
+    """Hash the BLOCK numbers from `first`, a multiple of BLOCK. Among 2^32, none hash alike."""
+    key = _mix(u32(u32(first >> 32) + u32(seed >> u64(32))))
+    state = u32(u32(u32(first) * u32(0x9E3779B9)) + u32(seed))
+    for number in range(BLOCK):
+        out[number] = _mix(u32(state ^ key))
+        state = u32(state + u32(0x9E3779B9))
 
 
 @kernel
@@ -21,40 +30,42 @@ def deal_folds(first_run: int, n_folds: int, seed: Word, cycle: Array, out: Arra
 
     `cycle` counts 0, 1, ... modulo `n_folds` for 2 * n_folds + 8 bytes. `out` holds whole runs.
     """
-    offsets, n_runs = scratch(np.int64), len(out) // n_folds
-    for first in range(0, n_runs, BLOCK):
-        n_block = min(BLOCK, n_runs - first)
-        for run in range(n_block):
-            state = _hash_number(first_run + first + run, u64(seed))
-            offsets[run] = ((state >> u64(32)) * u64(n_folds)) >> u64(32)
-        for run in range(n_block):
-            at = (first + run) * n_folds
-            if n_folds <= 8 and at + 8 <= len(out):  # the next run overwrites the surplus
-                store_word(address_of(out) + at, word_at(address_of(cycle) + offsets[run]))
-            else:
+    offsets, at, end = scratch(np.uint32), address_of(out), address_of(out) + len(out)
+    last_run = first_run + len(out) // n_folds
+    for first in range(first_run & -BLOCK, last_run, BLOCK):
+        _hash_block(first, u64(seed), offsets)
+        for run in range(BLOCK):
+            offsets[run] = u32(u32(offsets[run] >> u32(8)) * u32(n_folds)) >> u32(24)
+        start, stop = u64(max(first_run - first, 0)), u64(min(last_run - first, BLOCK))
+        if n_folds <= 8 and at + 8 * BLOCK <= end:
+            for run in range(start, stop):  # the next run overwrites the surplus
+                store_word(at, word_at(address_of(cycle) + offsets[run]))
+                at += n_folds
+        else:
+            for run in range(start, stop):
+                own, dealt = out[at - address_of(out) :], cycle[offsets[run] :]
                 for row in range(n_folds):
-                    out[u64(at + row)] = cycle[u64(offsets[run] + row)]
+                    own[row] = dealt[row]
+                at += n_folds
 
 
 @kernel
 def pick_rows(
     first_row: int, n_rows: int, seed: Word, limit: Word, rows: Array, hashes: Array
 ) -> int:
-    """List the rows, from 0, whose number hashes to at most `limit`. Needs room for all."""
-    flags, n_picked = scratch(np.uint8), 0
-    for first in range(0, n_rows, BLOCK):
+    """List the rows, from 0, whose number hashes to at most `limit`. Needs room for n_rows + 1.
+
+    A number's high half follows its hash, so that no two are equal.
+    """
+    highs, flags, picked = scratch(np.uint32), scratch(np.uint8), scratch(np.uint32)
+    n_picked, high_limit = u64(0), u32(u64(limit) >> u64(32))
+    for first in range(first_row & -BLOCK, first_row + n_rows, BLOCK):
+        _hash_block(first, u64(seed), highs)
         for row in range(BLOCK):
-            picked = _hash_number(first_row + first + row, u64(seed)) <= u64(limit)
-            flags[row] = picked & (first + row < n_rows)
-        for group in range(0, BLOCK, 64):
-            bits = u64(0)
-            for byte in range(8):  # the product gathers eight flags in its top byte
-                eight = word_at(address_of(flags) + group + 8 * byte) * u64(0x0102040810204080)
-                bits |= (eight >> u64(56)) << u64(8 * byte)
-            while bits:
-                rows[u64(n_picked)] = first + group + lowest_bit(bits)
-                bits &= bits - u64(1)
-                n_picked += 1
-    for at in range(n_picked):
-        hashes[at] = _hash_number(first_row + rows[at], u64(seed))
-    return n_picked
+            flags[row] = highs[row] <= high_limit
+        for at in range(list_flagged(flags, BLOCK, picked)):
+            row = first + picked[at] - first_row
+            whole = (u64(highs[picked[at]]) << u64(32)) | u64(first >> 32)
+            rows[n_picked], hashes[n_picked] = row, whole
+            n_picked += u64((u64(row) < u64(n_rows)) & (whole <= u64(limit)))
+    return i64(n_picked)

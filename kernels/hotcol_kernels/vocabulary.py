@@ -20,10 +20,12 @@ from hotcol_kernels.keys import (
     read_keys,
 )
 from hotcol_kernels.machine import (
+    AHEAD,
     CACHED_BYTES,
     address_of,
     choose,
     list_flagged,
+    load,
     prefetch,
     scratch,
     stay_scalar,
@@ -35,7 +37,6 @@ from hotcol_kernels.xxh3 import hash_long, make_secret
 # Positions in `Table.sizes`
 N_CODES, N_HASHED, MAX_HASHED, N_BYTES, LOW, MISSING_CODE = range(6)
 
-_AHEAD = u64(96)  # keys between a prefetch and its use
 _SECRET = make_secret(0)  # a long key's digest is its XXH3
 
 
@@ -64,9 +65,10 @@ class Missed(NamedTuple):
 @inline
 def _home(table: Table, word: Word, tag: int) -> Word:
     """The first slot to try, as an even index into `slots`."""
-    state = (word ^ (word >> u64(32)) ^ (u64(tag) << u64(59))) * u64(0x9E3779B97F4A7C15)
-    state = (state ^ (state >> u64(32))) * u64(0xD6E8FEB86659FD93)
-    return (state >> u64(30)) & u64(len(table.slots) - 2)
+    # Products of 32-bit halves, which every vector unit has.
+    state = u32(word) * u64(0x9E3779B1) + (word >> u64(32)) * u64(0xC2B2AE3D) + u32(tag)
+    state = u32(state ^ (state >> u64(32))) * u64(0x85EBCA77)
+    return ((state ^ (state >> u64(32))) << u64(1)) & u64(len(table.slots) - 2)
 
 
 @inline
@@ -124,9 +126,6 @@ def _find_direct(table: Table, keys: Keys, extent: Extent, codes: Array) -> bool
     for row in range(len(codes)):
         places[row] = _direct_index(table, words[row], tags[row])
         n_outside = u32(n_outside + u32(places[row] == 0))
-    if 4 * len(direct) > CACHED_BYTES:
-        for row in range(len(codes)):
-            prefetch(address_of(direct) + 4 * i64(places[row]))
     for row in range(len(codes)):
         prefetch(extent.next_values + row * extent.width)
         codes[row] = direct[places[row]]
@@ -143,17 +142,23 @@ def _find_hashed(table: Table, keys: Keys, extent: Extent, places: Array, codes:
     words, tags, _ = keys
     slots, flags, waiting = table.slots, scratch(np.uint8), scratch(np.uint32)
     far = 8 * len(slots) > CACHED_BYTES
-    for row in range(len(codes)):
+    pairs, n_rows = scratch(np.complex128), (len(codes) + 3) & -4
+    for row in range(n_rows):
         places[row] = _home(table, words[row], tags[row])
-    for row in range(len(codes) if far else 0):
+    for row in range(AHEAD if far else 0):
         prefetch(address_of(slots) + 8 * i64(places[row]))
+    for first in range(0, n_rows, 4):
+        look_ahead(extent, first)
+        for step in range(4):
+            row = u64(first + step)
+            if far:
+                prefetch(address_of(slots) + 8 * i64(places[row + u64(AHEAD)]))
+            pairs[row] = load(address_of(slots) + 8 * i64(places[row]), np.complex128, 0)
     for row in range(len(codes)):
-        look_ahead(extent, row)
-        word, entry = slots[places[row]], slots[places[row] + u64(1)]
-        codes[row] = entry
-        flags[row] = (word ^ words[row]) | ((entry >> u64(32)) ^ u32(tags[row])) != 0
-    for row in range(len(codes)):
-        flags[row] &= codes[row] != 0
+        word = load(address_of(pairs), np.uint64, 2 * row)
+        entry = load(address_of(pairs), np.uint64, 2 * row + 1)
+        difference = (word ^ words[row]) | ((entry >> u64(32)) ^ u32(tags[row]))
+        codes[row], flags[row] = entry, (difference != 0) & (entry != 0)
     n_waiting = list_flagged(flags, len(codes), waiting)
     for number in range(n_waiting if far else 0):
         prefetch(address_of(slots) + 8 * i64(places[waiting[number]]) + 48)
@@ -289,7 +294,7 @@ def add_levels(table: Table, missed: Missed, start: int, stop: int, codes: Array
     """
     sizes = table.sizes
     for entry in range(u64(start), u64(stop)):
-        ahead = min(entry + _AHEAD, u64(stop - 1))
+        ahead = min(entry + u64(AHEAD), u64(stop - 1))
         index = _direct_index(table, missed.words[ahead], missed.tags[ahead])
         _prefetch_place(table, index, missed.places[ahead])
         word, tag, address = missed.words[entry], missed.tags[entry], missed.addresses[entry]
@@ -338,7 +343,7 @@ def index_levels(table: Table) -> None:
     """Enter every level in the indexes, which must be zeroed and large enough."""
     n_codes = u64(table.sizes[N_CODES])
     for code in range(u64(1), n_codes):
-        ahead = min(code + _AHEAD, n_codes - u64(1))
+        ahead = min(code + u64(AHEAD), n_codes - u64(1))
         word, tag = _indexed_word(table, ahead), table.tags[ahead]
         _prefetch_place(table, _direct_index(table, word, tag), _home(table, word, tag))
         word, tag = _indexed_word(table, code), table.tags[code]

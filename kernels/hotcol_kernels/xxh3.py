@@ -5,8 +5,8 @@
 
 import numpy as np
 
-from hotcol_kernels.jit import Array, Word, i64, inline, stage, u32, u64
-from hotcol_kernels.keys import Extent, Keys, list_long, look_ahead
+from hotcol_kernels.jit import Array, Word, i64, inline, stage, u64
+from hotcol_kernels.keys import Extent, Keys, length_of, list_lengths, list_long, look_ahead
 from hotcol_kernels.machine import choose, fold_product, scratch, swap_bytes, word_at
 
 _SECRET = bytes.fromhex(
@@ -166,17 +166,21 @@ def xxh3_block(
     words, tags, _ = keys
     flip = (word_at(secret + 8) ^ word_at(secret + 16)) - (seed ^ swap_bytes(seed & _LOW))
     if shortest == 8 and longest == 8:
-        for row in range(n_rows):
-            out[row] = _up_to_8(words[row], u64(8), flip)
-    elif shortest <= 8:
-        for row in range(n_rows):
-            out[row] = _up_to_8(words[row], choose(tags[row] < 0, u64(8), tags[row]), flip)
+        for first in range(0, n_rows, 32):  # the surplus stays within the scratch arrays
+            for row in range(first, first + 32, 4):
+                look_ahead(extent, row)
+            own_words, own_out = words[first:], out[first:]
+            for row in range(32):
+                own_out[row] = _up_to_8(own_words[row], u64(8), flip)
+        return
+    rows = scratch(np.uint32)
     if shortest < 4:
-        flip = ((word_at(secret) ^ (word_at(secret) >> u64(32))) & _LOW) + seed
+        short_flip = ((word_at(secret) ^ (word_at(secret) >> u64(32))) & _LOW) + seed
         empty = seed ^ word_at(secret + 56) ^ word_at(secret + 64)
-        for row in range(n_rows):
-            length = u64(u32(tags[row]))
-            out[row] = choose(length < u64(4), _up_to_3(words[row], length, flip, empty), out[row])
-    if longest > 8:
-        rows = scratch(np.uint32)
-        hash_long(keys, rows[: list_long(tags, n_rows, longest, rows)], extent, secret, seed, out)
+        for at in range(list_lengths(tags, n_rows, i64(0), i64(3), rows)):
+            look_ahead(extent, 4 * at)
+            out[rows[at]] = _up_to_3(words[rows[at]], u64(tags[rows[at]]), short_flip, empty)
+    for at in range(list_lengths(tags, n_rows, i64(4), i64(8), rows) if shortest <= 8 else 0):
+        look_ahead(extent, at)
+        out[rows[at]] = _up_to_8(words[rows[at]], u64(length_of(tags[rows[at]])), flip)
+    hash_long(keys, rows[: list_long(tags, n_rows, longest, rows)], extent, secret, seed, out)

@@ -23,8 +23,10 @@ class ArrowFrame(Frame):
         schema = self._table.schema
         columns = [self.column(name) if values is None else values for name, values, _ in outputs]
         fields = [
-            schema.field(self.position[name]) if values is None else pa.field(name, values.type)
-            for name, values, _ in outputs
+            schema.field(self.position[name])
+            if values is None
+            else pa.field(name, values.type, nullable)
+            for name, values, nullable in outputs
         ]
         if not issubclass(self._kind, pa.Table | pa.ChunkedArray):
             columns = [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in columns]

@@ -58,7 +58,7 @@ class Sample:
     def _draw(self, limit: int, task: tuple[Numbers, int, slice]) -> tuple[Array, Array]:
         numbers, first_row, piece = task
         n_rows = piece.stop - piece.start
-        rows, hashes = empty(n_rows, np.int64), empty(n_rows, np.uint64)
+        rows, hashes = empty(n_rows + 1, np.int64), empty(n_rows + 1, np.uint64)
         first_row += piece.start
         n_picked = pick_rows(first_row, n_rows, self._seed, np.uint64(limit), rows, hashes)
         rows, hashes = rows[:n_picked] + piece.start, hashes[:n_picked].copy()
