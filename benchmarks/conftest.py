@@ -2,7 +2,6 @@
 
 import gc
 import platform
-import re
 import time
 from contextlib import suppress
 from importlib.metadata import version
@@ -11,6 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
+from benchmarks.measured import resident_bytes
 from hotcol_engine.team import available_cpus
 
 ROUNDS = 7
@@ -34,18 +34,14 @@ def timed(call):
     return time.perf_counter() - started, result
 
 
-def _resident(field):
-    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) << 10
-
-
 def _peak_bytes(call):
     """How far a call raises the resident size, on Linux."""
     with suppress(OSError):
         pa.default_memory_pool().release_unused()
         Path("/proc/self/clear_refs").write_text("5")
-        before = _resident("VmRSS")
+        before = resident_bytes("VmRSS")
         call()
-        return _resident("VmHWM") - before
+        return resident_bytes() - before
     return float("nan")
 
 

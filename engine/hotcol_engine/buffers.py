@@ -33,7 +33,9 @@ def enlarged(array: Array, n_used: int, n_needed: int) -> Array:
     """The array if it has room, or else a longer one that starts with its first `n_used` items."""
     if n_needed <= len(array):
         return array
-    larger = empty(max(n_needed, (4 if array.nbytes < 1 << 22 else 2) * len(array)), array.dtype)
+    n_items = max(n_needed, (4 if array.nbytes < 1 << 22 else 2) * len(array))
+    # Fresh pages take no memory until they are used, and are given back at the next growth.
+    larger = (empty if array.nbytes < 1 << 22 else np.empty)(n_items, array.dtype)
     larger[:n_used] = array[:n_used]
     return larger
 

@@ -38,6 +38,8 @@ class Run:
 
     def keep(self, vocabulary: Vocabulary, batch: Batch, codes: Array, cheap_again: bool) -> None:
         """Keep a batch's codes for the next pass, if that pays and they fit the budget."""
+        if not (cheap_again or self.source.in_memory):
+            codes = codes.astype(np.min_scalar_type(vocabulary.n_codes), copy=False)
         with self.lock:
             fits = not cheap_again and self._kept_bytes + codes.nbytes <= KEPT_BYTES
             if fits or self.source.in_memory:
@@ -47,13 +49,16 @@ class Run:
 
     def kept(self, vocabulary: Vocabulary, batch: Batch) -> Array | None:
         key = vocabulary, batch.first_row, batch.n_rows
-        return self._kept.pop(key, None) if self.last_pass else self._kept.get(key)
+        codes = self._kept.pop(key, None) if self.last_pass else self._kept.get(key)
+        return None if codes is None else codes.astype(np.uint32, copy=False)
 
     def free_indexes(self) -> None:
         """After a pass over files: a vocabulary whose codes are all kept has nothing to find."""
         for vocabulary, all_kept in self._all_kept.items():
             if all_kept and not self.source.in_memory:
                 vocabulary.free_index()
+        if not self.source.in_memory:
+            pa.default_memory_pool().release_unused()
 
 
 class Rows:
@@ -91,9 +96,8 @@ class Rows:
         """Give a vocabulary the values that it lacks."""
         column = self.column(field)
         self._codes[vocabulary] = codes = vocabulary.add(column, self.team)
-        cheap_again = all(pa.types.is_dictionary(chunk.type) for chunk in column)
         if not self.run.last_pass:
-            self.run.keep(vocabulary, self.batch, codes, cheap_again)
+            self.run.keep(vocabulary, self.batch, codes, all(map(_cheap_to_read, column)))
 
     def codes(self, field: Field, vocabulary: Vocabulary, unknown: str = "encode") -> Array:
         """Each row's code. Unseen values get 0, or an error if `unknown` is "error"."""
@@ -127,6 +131,12 @@ class Rows:
         seen: list[Any] = self.team.split(len(codes), lambda rows: np.count_nonzero(codes[rows]))
         with self.run.lock:
             self.run.unseen[field] += len(codes) - int(sum(seen))
+
+
+def _cheap_to_read(chunk: pa.Array) -> bool:
+    """Parquet's reader takes a nanosecond a row for these, and eight or more for other keys."""
+    coded = pa.types.is_dictionary(chunk.type)
+    return coded and not chunk.null_count and 32 * len(chunk.dictionary) < len(chunk)
 
 
 def _checked(field: Field, chunk: pa.Array, origin: str) -> pa.Array:
