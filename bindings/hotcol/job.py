@@ -82,7 +82,7 @@ class Job:
 
     def _is_small(self) -> bool:
         if frame := self.input.frame:
-            return frame.n_rows < _SMALL_ROWS
+            return frame.n_rows * (8 if len(frame.names) > 100 else 1) < _SMALL_ROWS
         files = self.input.files.files if self.input.files else []
         return len(files) == 1 and files[0].path.stat().st_size < _SMALL_BYTES
 

@@ -1,7 +1,6 @@
 """Putting a column's values in bins."""
 
 import math
-import sys
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from hotcol_kernels.bins import COARSE, find_bins
 from hotcol_kernels.jit import Array
 
 MAX_BINS = 2**16
+_LARGEST = {kind: float(np.finfo(kind).max) for kind in (np.float32, np.float64)}
 
 
 def bin_dtype(n_bins: int) -> str:
@@ -71,7 +71,7 @@ class Bins:
 
 
 def _float_at_least(edge: float, kind: Any) -> float:
-    largest = sys.float_info.max if kind is np.float64 else float(np.finfo(kind).max)
+    largest = _LARGEST[kind]
     if abs(edge) > largest:
         return math.inf if edge > 0 else -largest
     near = float(kind(edge))

@@ -55,6 +55,11 @@ def values_of(array: pa.Array, dtype: Any) -> Array:
     )
 
 
+def bytes_of(strings: pa.Array) -> Array:
+    """The data buffer of a string array. For a slice, that of its parent."""
+    return np.frombuffer(strings.buffers()[2] or b"", np.uint8)
+
+
 def for_kernel(values: Array) -> Array:
     """A read-only, aligned view: Numba compiles again for each other kind of array."""
     view = values.view() if values.flags.aligned else values.copy()

@@ -19,6 +19,10 @@ NESTED = "nested values"
 
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _SMALL_CHUNK = 4096
+_COMMON_KINDS = {
+    **{type_.id: TEXT for type_ in (pa.string(), pa.large_string(), pa.string_view())},
+    **{type_.id: NUMBERS for type_ in (pa.int32(), pa.int64(), pa.float32(), pa.float64())},
+}
 _is = pa.types
 
 
@@ -41,6 +45,8 @@ def is_view(type_: pa.DataType) -> bool:
 
 def kind_of(type_: pa.DataType) -> str | None:
     """Values of one kind can be equal, however they are stored. The null type has no kind."""
+    if kind := _COMMON_KINDS.get(type_.id):  # a wide table asks thousands of times
+        return kind
     type_ = value_type(type_)
     if _is.is_null(type_):
         return None

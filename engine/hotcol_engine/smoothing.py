@@ -63,7 +63,8 @@ def means(
     table: Array, meaning: Meaning, output: int, rules: Array, dtype: str, team: Team
 ) -> Array:
     """(codes x folds) means, each from the other folds. A table of one fold gives its own."""
-    rule = np.column_stack([rules, np.tile([meaning.scale, meaning.shift], (len(rules), 1))])
+    rule = np.empty((len(rules), 4))
+    rule[:, :2], rule[:, 2:] = rules, (meaning.scale, meaning.shift)
     out = empty(len(table) * len(rule), dtype).reshape(len(table), len(rule))
 
     def fill(levels: slice) -> None:

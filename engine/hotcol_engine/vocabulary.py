@@ -40,6 +40,7 @@ from hotcol_kernels.vocabulary import (
 
 MAX_LEVELS = 2**31 - 2
 _FIRST_ROUND, _BUSY_ROUND, _QUIET_ROUND = 1 << 11, 1 << 16, 1 << 21  # rows per thread
+_LEAST_SLOTS = 1 << 11
 _FORMATS = {keys.UNSIGNED: "<Q", keys.REAL: "<d"}
 
 _Piece = tuple[KeyArray, int, Array]  # keys, a first row in them, and the codes from that row
@@ -50,9 +51,9 @@ class TooManyLevelsError(HotcolError):
 
 
 def _room_for(n_rows: int) -> Missed:
-    words, addresses, places = empty(3 * n_rows, np.uint64).reshape(3, n_rows)
-    tags, starts, stops = empty(3 * n_rows, np.uint32).reshape(3, n_rows)
-    return Missed(words, addresses.view(np.int64), places, tags.view(np.int32), starts, stops)
+    wide = empty(5 * n_rows, np.uint64).reshape(5, n_rows)
+    narrow = wide[3:].view(np.uint32).reshape(4, n_rows)
+    return Missed(wide[0], wide[1].view("i8"), wide[2], narrow[0].view("i4"), narrow[1], narrow[2])
 
 
 _NO_ROOM = _room_for(0)
@@ -70,12 +71,12 @@ class Vocabulary:
     def __init__(self, limit: int = MAX_LEVELS) -> None:
         self._limit, self._round, self._n_indexed, self._expected = limit, _FIRST_ROUND, 0, 0
         self._lock = threading.Lock()
-        sizes, slots = np.zeros(6, np.int64), np.zeros(2 * 1024, np.uint64)
-        sizes[N_CODES], sizes[MAX_HASHED] = 1, _most_keys(1024)
+        sizes, slots = np.zeros(6, np.int64), np.zeros(2 * _LEAST_SLOTS, np.uint64)
+        sizes[N_CODES], sizes[MAX_HASHED] = 1, _most_keys(_LEAST_SLOTS)
         words, tags, text = (
             np.zeros(1024, np.uint64),
             np.zeros(1024, np.int32),
-            np.empty(0, np.uint8),
+            np.empty(1 << 13, np.uint8),
         )
         self._table = Table(words, tags, text, slots, np.zeros(1, np.uint32), sizes)
 
@@ -223,7 +224,7 @@ class Vocabulary:
 
     def _grow(self, key_length: int) -> None:
         table, n_codes, n_bytes = self._table, self.n_codes, int(self._table.sizes[N_BYTES])
-        text_needed = max(1 << 14, n_bytes + key_length + 8) if key_length > 8 else 0
+        text_needed = n_bytes + key_length + 8 if key_length > 8 else 0
         needed = max(n_codes + 1, self._expected * 9 // 8) if n_codes == len(table.words) else 0
         self._table = table._replace(
             words=enlarged(table.words, n_codes, needed),
@@ -243,7 +244,7 @@ class Vocabulary:
         if span <= min(16 * len(whole) + 4096, 2**30) and low - span > -(2**63):
             sizes[LOW], n_direct = low - span // 4 - 1, 2 * span + span // 4 + 2
             n_keys = room * (n_codes - len(whole)) + n_codes // 16
-        n_slots = 1024
+        n_slots = _LEAST_SLOTS
         while _most_keys(n_slots) < n_keys:
             n_slots *= 2
         sizes[N_HASHED], sizes[MAX_HASHED] = 0, _most_keys(n_slots)

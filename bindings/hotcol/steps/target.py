@@ -1,6 +1,6 @@
 """The target's mean for each level."""
 
-from dataclasses import KW_ONLY, asdict, dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
@@ -87,7 +87,7 @@ class TargetEncoder(Step):
         learned = {
             "vocabulary": sums.vocabulary,
             "totals": totals(sums.table(), team),
-            "meaning": asdict(meaning),
+            "meaning": vars(meaning),
             "rules": [rule[-1].tolist() for rule in rules],
             "squares": None if meaning.classes else float(sums.folds.squares().sum()),
         }

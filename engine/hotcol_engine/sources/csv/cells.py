@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from hotcol_engine.buffers import texts
+from hotcol_engine.buffers import bytes_of, texts
 from hotcol_engine.errors import HotcolError, show, warn
 from hotcol_engine.sources.csv.layout import (
     MAX_ROW_BYTES,
@@ -128,7 +128,7 @@ def clean_columns(table: pa.Table, layout: Layout, options: ReadOptions) -> list
 
     So are repeats of the header, which joining files leaves.
     """
-    columns = [pc.utf8_trim_whitespace(column.combine_chunks()) for column in table.columns]
+    columns = [_trimmed(column.combine_chunks()) for column in table.columns]
     if len(columns) == 1:  # here "" is how a missing value is written, and only spaces are no row
         spaces = pc.utf8_is_space(table[0].combine_chunks())
         columns = [columns[0].filter(pc.invert(spaces))] if spaces.true_count else columns
@@ -140,6 +140,11 @@ def clean_columns(table: pa.Table, layout: Layout, options: ReadOptions) -> list
         [cell.strip() for cell in ([""] if options.missing is None else options.missing)]
     )
     return [without(column, missing) for column in columns]
+
+
+def _trimmed(cells: pa.Array) -> pa.Array:
+    spaceless = bytes_of(cells).view("i1").min(initial=127) > ord(" ")  # and all ASCII
+    return cells if spaceless else pc.utf8_trim_whitespace(cells)
 
 
 def _rows_equal_to(columns: list[pa.Array], row: list[str]) -> pa.Array | None:

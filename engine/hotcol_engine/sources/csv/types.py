@@ -3,6 +3,7 @@
 A reading is a name in READINGS. Fitted files hold these names, so they never change.
 """
 
+import re
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import nullcontext
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hotcol_engine.buffers import byte_strings, texts
+from hotcol_engine.buffers import byte_strings, bytes_of, texts
 from hotcol_engine.columns import LOCAL_TIMES, NUMBERS, TEXT, ZONED_TIMES
 from hotcol_engine.errors import HotcolError, nearest, show
 from hotcol_engine.sources.csv.dates import ORDERS, as_iso
@@ -69,6 +70,9 @@ _NO_VALUE = texts(
     sorted({f(w) for w in _NOT_THERE for f in (str, str.lower, str.upper, str.title)})
 )
 _EXPONENT = r"(?:[eE][-+]?(?:[0-2]?\d\d?|30[0-7]))?"
+_DATE_START = r"(?:\d{4}[-/.]\w+[-/.]\d|\w+\W+\w+\W+\d{4})[ -~]*"
+_MAY_BE_VALUE = re.compile(r"(?i)[-+.,\d]|inf|true|false|[a-z]{3,9}\W+\d")
+_EMPTY = texts([""])
 _HEAD = 32
 
 
@@ -99,8 +103,18 @@ def type_name(asked: Any) -> str:
 
 def without(cells: pa.Array, words: pa.Array) -> pa.Array:
     """The cells, null where they are one of these words."""
-    found = pc.is_in(cells, words)
-    return pc.if_else(found, pa.nulls(1, cells.type)[0], cells) if found.true_count else cells
+    if words.equals(_EMPTY):
+        kept = pc.binary_length(cells).cast(pa.bool_())
+    else:
+        kept = pc.invert(pc.is_in(cells, words))
+    return pc.if_else(kept, cells, pa.nulls(1, cells.type)[0]) if kept.false_count else cells
+
+
+def _without_words(cells: pa.Array) -> pa.Array:
+    """Null where a cell is a word for no value. Plain numbers are seen to be none at a glance."""
+    data = bytes_of(cells)
+    plain = data.min(initial=255) >= ord(".") and data.max(initial=0) <= ord("9")
+    return without(cells, _EMPTY if plain else _NO_VALUE)
 
 
 def _all_match(cells: pa.Array, pattern: str) -> bool:
@@ -142,12 +156,14 @@ def parse(cells: pa.Array, reading: str | None) -> pa.Array:
         return cells
     if reading is None or not len(cells):
         return pa.nulls(len(cells), READINGS.get(reading or "", pa.null()))
-    return _parse(without(cells, _NO_VALUE), reading)
+    return _parse(_without_words(cells), reading)
 
 
 def _fitting(cells: pa.Array, readings: Collection[str], lenient: bool) -> set[str]:
     """Those of the readings that fit every cell. Needs some cells, and none null."""
     found = {TEXT}
+    if not _MAY_BE_VALUE.match(cells[0].as_py()):
+        return found.intersection(readings)
     if set(readings) & set(_NUMBERS) and _all_match(cells, _integer_pattern(lenient)):
         digits = pc.max(pc.binary_length(cells)).as_py()
         if digits <= 15 and not lenient:
@@ -155,22 +171,13 @@ def _fitting(cells: pa.Array, readings: Collection[str], lenient: bool) -> set[s
             found |= set() if pc.starts_with(cells, "-").true_count else {UNSIGNED}
             return found.intersection(readings)
         found |= {name for name in (INTEGER, UNSIGNED) if _parse(cells, name) is not None}
-    for name in set(readings) - found:
-        if name in (POINT, COMMA):
-            fits = _all_match(cells, _float_pattern(name, lenient))
-        elif name == BOOLEAN:
-            fits = _all_match(cells, "(?i:true|false)" + ("|0|1" if lenient else ""))
-        else:
-            fits = (
-                name in _DATES
-                and _all_match(cells, _DATE_START)
-                and _parse(cells, name) is not None
-            )
-        found |= {name} if fits else set()
+    left = set(readings) - found
+    if BOOLEAN in left and _all_match(cells, "(?i:true|false)" + ("|0|1" if lenient else "")):
+        found.add(BOOLEAN)
+    found |= {n for n in left & {POINT, COMMA} if _all_match(cells, _float_pattern(n, lenient))}
+    if (dates := left.intersection(_DATES)) and _all_match(cells, _DATE_START):
+        found |= {name for name in dates if _parse(cells, name) is not None}
     return found.intersection(readings)
-
-
-_DATE_START = r"(?:\d{4}[-/.]\w+[-/.]\d|\w+\W+\w+\W+\d{4})[ -~]*"
 
 
 class Votes:
@@ -200,7 +207,7 @@ class Votes:
         self.has_cells |= cells.null_count < len(cells)
         if not (before := set(self.readings)) - {TEXT}:
             return
-        if not len(cells := without(cells, _NO_VALUE).drop_null()):
+        if not len(cells := _without_words(cells).drop_null()):
             return
         fitting = _fitting(cells[:_HEAD], before, self._lenient)
         if len(cells) > _HEAD and fitting - {TEXT}:
