@@ -3,6 +3,7 @@
 import gc
 import platform
 import time
+from collections import defaultdict
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
@@ -13,7 +14,7 @@ import pytest
 from benchmarks.measured import resident_bytes
 from hotcol_engine.team import available_cpus
 
-ROUNDS = 7
+ROUNDS = 5
 PACKAGES = [
     "hotcol",
     "numba",
@@ -25,6 +26,7 @@ PACKAGES = [
     "scikit-learn",
 ]
 _lines = []
+_outclassed = defaultdict(set)  # peers four times behind the best on one column are spared eight
 
 
 def timed(call):
@@ -62,16 +64,20 @@ def record(request):
 
 
 @pytest.fixture
-def race(benchmark, record):
+def race(request, benchmark, record):
     """Check each peer's answer, then time the fastest in turns with hotcol. Best rounds count."""
+
+    work = {key: value for key, value in request.node.callspec.params.items() if key != "n_columns"}
+    outclassed = _outclassed[request.node.originalname, repr(work)]
 
     def run(ours, peers, goal=None, check=lambda peer, answer: None):
         ours()
         seconds = {}
-        for peer, call in peers.items():
-            seconds[peer], answer = timed(call)
+        for peer in (peer for peer in peers if peer not in outclassed):
+            seconds[peer], answer = timed(peers[peer])
             check(peer, answer)
             del answer
+        outclassed.update(peer for peer in seconds if seconds[peer] > 4 * min(seconds.values()))
         rivals = [peer for peer in peers if seconds[peer] < 2 * min(seconds.values())]
 
         def rivals_turn():
@@ -80,7 +86,7 @@ def race(benchmark, record):
             time.sleep(0.02)  # their threads spin for a moment
             ours()
 
-        rounds = ROUNDS if min(seconds.values()) < 1 else 3
+        rounds = ROUNDS if min(seconds.values()) < 1 else 2
         benchmark.pedantic(ours, setup=rivals_turn, rounds=rounds)
         best = min(seconds, key=seconds.get)
         benchmark.extra_info.update(seconds)
