@@ -46,6 +46,8 @@ class Run:
                 self._kept[vocabulary, batch.first_row, batch.n_rows] = codes
                 self._kept_bytes += codes.nbytes
             self._all_kept[vocabulary] = fits and self._all_kept.get(vocabulary, True)
+        if self.source.in_memory and batch.n_rows == self.source.n_rows:
+            vocabulary.free_index()  # the next column's index can have its pages
 
     def kept(self, vocabulary: Vocabulary, batch: Batch) -> Array | None:
         key = vocabulary, batch.first_row, batch.n_rows

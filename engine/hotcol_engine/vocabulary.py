@@ -41,6 +41,7 @@ from hotcol_kernels.vocabulary import (
 MAX_LEVELS = 2**31 - 2
 _FIRST_ROUND, _BUSY_ROUND, _QUIET_ROUND = 1 << 11, 1 << 16, 1 << 21  # rows per thread
 _LEAST_SLOTS = 1 << 11
+_KEPT_INDEX_BYTES = 1 << 20
 _FORMATS = {keys.UNSIGNED: "<Q", keys.REAL: "<d"}
 
 _Piece = tuple[KeyArray, int, Array]  # keys, a first row in them, and the codes from that row
@@ -103,8 +104,9 @@ class Vocabulary:
         return codes
 
     def free_index(self) -> None:
-        """Give up most of the memory until the next `find` or `add`."""
-        self._table = self._table._replace(slots=np.empty(0, np.uint64))
+        """Give up most of the memory, if that is much, until the next `find` or `add`."""
+        if self._table.slots.nbytes > _KEPT_INDEX_BYTES:
+            self._table = self._table._replace(slots=np.empty(0, np.uint64))
 
     def values(self) -> list[Any]:
         """The levels from code 1: bytes, numbers, or None for missing."""
