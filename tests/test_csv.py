@@ -32,6 +32,10 @@ VARIANTS = {
     "decimal commas": GERMAN,
     "thousands": GERMAN.replace("1250", "1.250"),
     "quoted thousands": CLEAN.replace("1250.75", '"1,250.75"'),
+    "no-break thousands": GERMAN.replace("1250", "1\u00a0250"),
+    "spaced thousands": GERMAN.replace("1250", "1 250"),
+    "Swiss thousands": CLEAN.replace("1250", "1'250"),
+    "dashes under the header": CLEAN.replace("day\n", "day\n,-,---,\n"),
     "BOM": "\ufeff" + CLEAN,
     "CRLF": CLEAN.replace("\n", "\r\n"),
     "CR": CLEAN.replace("\n", "\r"),
@@ -126,6 +130,8 @@ def test_another_encoding_must_be_named(save, encoding):
         (["0x1F", "1"], ["0x1F", "1"]),
         (["12345678", "1234e567"], ["12345678", "1234e567"]),
         (["+4712345678"], ["+4712345678"]),
+        (["612 345 678"], ["612 345 678"]),
+        (["12\u202f000", "7"], [12000.0, 7.0]),
         (["NO", "NA", "None", ""], ["NO", "NA", "None", None]),
         (["1", "NA", "nan"], [1, None, None]),
         (["", ""], [None, None]),
@@ -251,3 +257,9 @@ def test_what_pythons_writer_saves_reads_back(tmp_path, rows, separator, quoting
     with (tmp_path / "table.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file, delimiter=separator, quoting=quoting).writerows([list("pqr"), *rows])
     assert [tuple(row.values()) for row in read(tmp_path / "table.csv").to_pylist()] == rows
+
+
+def test_a_row_of_totals_is_refused(save):
+    with pytest.raises(hc.HotcolError, match="sum the others"):
+        read(save(CLEAN + "Total,31,1253.25,\n"))
+    assert len(read(save("firm,land\nShell,UK\nTotal,France\n"))) == 2

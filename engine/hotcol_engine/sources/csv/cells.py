@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from hotcol_engine.buffers import bytes_of, texts
-from hotcol_engine.errors import HotcolError, show, warn
+from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.sources.csv.layout import (
     MAX_ROW_BYTES,
     Layout,
@@ -116,11 +116,15 @@ def _check_end(path: Path, batch: pa.RecordBatch, options: ReadOptions) -> None:
                 tail = (tail + chunk)[-len(last) :]
         if tail == last or not tail.rstrip().endswith('"'):
             raise HotcolError(f"A quote in {path} is never closed, before {show(last)}. Close it.")
-    first = batch.columns[0]
+    first, others = batch.columns[0], [cells[-1].as_py() for cells in batch.columns[1:]]
     total = first[-1].as_py()
     is_total = total.strip().casefold().rstrip(":") in ("total", "totals", "grand total", "sum")
-    if is_total and len(first) > 1 and total not in first[:-1].to_pylist():
-        warn(f"The last row of {path} starts with {show(total)}. If it sums the others, remove it.")
+    figures = any(others) and not any(map(str.isalpha, "".join(others)))
+    if is_total and figures and len(first) > 1 and total not in first[:-1].to_pylist():
+        raise HotcolError(
+            f"The last row of {path} starts with {show(total)}, and seems to sum the others. "
+            "Remove it or, if it is a row like the rest, move it up."
+        )
 
 
 def clean_columns(table: pa.Table, layout: Layout, options: ReadOptions) -> list[pa.Array]:

@@ -210,6 +210,8 @@ def find_layout(
         names.pop()
     if not any(any(cells[len(names) :]) for cells in below):
         names += [""] * (width - len(names))
+    if not headless and width > 1 and at + 1 < len(rows) and not "".join(rows[at + 1]).strip("-"):
+        at += 1  # a rule under the header, or a row of units that has none
     start = (numbered[at - 1][0] if at else 0) if headless else numbered[at][0]
     spaced = separator != " " and numbered != _split(lines, separator, spaces=False)
     has_rows = len(lines) > start

@@ -85,8 +85,10 @@ def _float_pattern(reading: str, lenient: bool) -> str:
     """A whole number of more than 15 digits is an id, which float64 would merge with others."""
     mark, group = (r"\.", ",") if reading == POINT else (",", r"\.")
     whole = r"\d+" if lenient else r"0|[1-9]\d{0,14}"
-    grouped = rf"[1-9]\d{{0,2}}(?:{group}\d{{3}}){{1,4}}"
+    grouped = rf"[1-9]\d{{0,2}}(?:(?:{group}|'|\xc2\xa0|\xe2\x80\xaf)\d{{3}}){{1,4}}"
     marked = rf"(?:{whole}){mark}\d*|{grouped}(?:{mark}\d*)?|(?:[1-9]\d{{15}})?{mark}\d+"
+    # Phone numbers are grouped by plain spaces too, so those need decimals.
+    marked += rf"|[1-9]\d{{0,2}}(?: \d{{3}}){{1,4}}(?:{mark}\d+){'?' if lenient else ''}"
     plain = r"[-+]?\d+" if lenient else rf"-?(?:{whole})|\+(?:0|[1-9]\d{{0,6}})"
     return rf"(?:[-+]?(?:{marked})|{plain}){_EXPONENT}|[-+]?(?i:inf|infinity)"
 
@@ -138,7 +140,7 @@ def _parse(cells: pa.Array, reading: str) -> pa.Array | None:
     """None if a cell does not fit. Numbers must have matched their pattern."""
     type_ = READINGS[reading]
     if reading == COMMA:
-        return _cast(pc.replace_substring(pc.replace_substring(cells, ".", ""), ",", "."), type_)
+        cells = pc.replace_substring(pc.replace_substring(cells, ".", ""), ",", ".")
     if reading in _DATES:
         order = reading.split()[0]
         if order == "year-first" and _cast(cells[:_HEAD], type_) and (iso := _cast(cells, type_)):
@@ -146,7 +148,7 @@ def _parse(cells: pa.Array, reading: str) -> pa.Array | None:
         return _cast(as_iso(cells, order), type_)
     if _cast(cells[:_HEAD], type_) and (plain := _cast(cells, type_)):
         return plain
-    decoration = "," if reading == POINT else r"^\+|\.0*$"
+    decoration = "[,' \u00a0\u202f]" if reading in (POINT, COMMA) else r"^\+|\.0*$"
     return _cast(pc.replace_substring_regex(cells, decoration, ""), type_)
 
 
