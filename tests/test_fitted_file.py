@@ -109,3 +109,13 @@ def test_a_damaged_file_is_refused(tmp_path):
         path.write_bytes(damaged)
         with pytest.raises(hc.HotcolError, match="is damaged"):
             hc.load(path)
+
+
+def test_nothing_is_saved_that_would_not_load(tmp_path):
+    class Mine(hc.HashEncoder):
+        pass
+
+    with pytest.raises(hc.HotcolError, match="pickle"):
+        Mine().fit(shops()).save(tmp_path / "mine")
+    step = hc.Binner("income", edges=map(float, ["1", "2"])).fit(shops())
+    assert reloaded(step, tmp_path).edges == [1, 2]

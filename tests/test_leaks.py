@@ -2,6 +2,7 @@
 
 import shutil
 
+import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
@@ -35,3 +36,28 @@ def test_steps_without_a_target_may_transform_their_rows(tmp_path):
     pq.write_table(shops(), path := tmp_path / "train.parquet")
     step = hc.FrequencyEncoder("city")
     assert step.fit_transform(path, "label").equals(step.transform(path))
+
+
+def test_the_target_stays_the_target_when_y_holds_values():
+    table = shops().set_column(4, "label", shops()["label"].cast("str"))
+    frame, y = table.to_pandas(), shops()["label"].to_numpy()
+    results = [
+        hc.Plan([hc.TargetEncoder()], target="label").fit_transform(frame, y),
+        hc.TargetEncoder().fit_transform(frame, frame["label"] == "1"),
+        hc.TargetEncoder().fit_transform(table, table["label"]).to_pandas(),
+    ]
+    assert all(result["label"].equals(frame["label"]) for result in results)
+    assert hc.Plan([hc.TargetEncoder()], target="label").fit(frame.drop(columns="label"), y)
+
+
+def test_a_default_label_does_not_make_a_column_the_target():
+    result = hc.TargetEncoder().fit_transform(
+        pd.DataFrame({0: list("aabbab")}), pd.DataFrame([0, 1, 0, 1, 1, 1])
+    )
+    assert result[0].dtype == "float32"
+
+
+def test_bins_of_target_means_are_not_target_encoded():
+    steps = [hc.TargetEncoder("city"), hc.Binner("city"), hc.TargetEncoder("city")]
+    with pytest.raises(hc.HotcolError, match="comes from the target"):
+        hc.Plan(steps).fit(shops(), "label")

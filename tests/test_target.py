@@ -173,3 +173,9 @@ def test_y_must_fit_the_table(y, message):
 def test_bad_options(options):
     with pytest.raises(hc.HotcolError, match=f"{next(iter(options))} must be"):
         encoded(hc.TargetEncoder(**options), ["a", "b"], [0, 1])
+
+
+def test_huge_first_targets_leave_the_small_ones_their_digits():
+    y = np.r_[np.full(3000, 1e12), np.tile([0.1, 0.2, 0.3, 0.4], 25_000)]
+    step = hc.TargetEncoder(smooth=0).fit(pa.table({"c": ["big"] * 3000 + ["s"] * 100_000}), y)
+    assert applied(step, ["s"]) == pytest.approx([0.25], rel=1e-9)

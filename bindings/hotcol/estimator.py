@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -53,6 +53,8 @@ class Estimator(ABC):
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the fit to a file that `hotcol.load` reads."""
         graph = self._graph
+        if any(type(part) not in Estimator.classes.values() for part in (self, *graph.steps)):
+            raise HotcolError("A fitted file holds only hotcol's own classes. Use pickle.")
         with Destination(path, overwrite).aside() as staged:
             fitted_file.write(staged, graph, self.__dict__["_description"])
 
@@ -131,12 +133,18 @@ class Estimator(ABC):
     @property
     def _graph(self) -> Graph:
         if not self.__sklearn_is_fitted__():
+            if "_shown" in self.__dict__:
+                raise NotFittedError("A step of steps_ only shows what it learned. Use its plan.")
             raise NotFittedError(f"This {type(self).__name__} is not fitted. Call fit first.")
         graph: Graph = self.__dict__["_fitted"]
         return graph
 
     def _adopt(self, graph: Graph) -> None:
-        self.__dict__.update(_fitted=graph, _description=self.describe_options())
+        self.__dict__.update(_fitted=graph, _description=self._as_fitted(graph).describe_options())
+
+    def _as_fitted(self, graph: Graph) -> Any:
+        """This estimator with the checked options that the fit used."""
+        return replace(graph.steps[0], threads=self.threads)  # type: ignore[type-var]
 
     def _fit(
         self,
@@ -149,7 +157,7 @@ class Estimator(ABC):
     ) -> Any:
         recipe, (target, read) = self._recipe(), self._defaults()
         job = Job(X, self._threads(), to, overwrite, progress)
-        graph, result = job.fit(recipe, target if y is None else y, read, encode)
+        graph, result = job.fit(recipe, y, target, read, encode)
         self._adopt(graph)
         return result
 

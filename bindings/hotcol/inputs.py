@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from hotcol.frames import frame_of
+from hotcol.frames.arrow import ArrowFrame
 from hotcol.frames.base import Frame
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.fitting import Target
@@ -64,6 +65,12 @@ def _is_path(given: Any) -> bool:
     return isinstance(given, str | os.PathLike)
 
 
+def _place(column: pa.ChunkedArray) -> list[Any]:
+    """Where in memory a column starts."""
+    first = [chunk for chunk in column.chunks if len(chunk)][:1]
+    return [(c.offset, [buffer and buffer.address for buffer in c.buffers()]) for c in first]
+
+
 class Input:
     """`X`, sorted into files, a table in memory or a stream, but not yet read."""
 
@@ -103,24 +110,33 @@ class Input:
             options.types = {**(ReadOptions.of(read).types or {}), **self._options["types"]}
         return CSVSource(self.files, options, expected, team, progress)
 
-    def target(self, y: Any, needed: bool) -> Target:
-        """The target that `y` names or holds."""
-        if y is None or isinstance(y, str):
-            return Target(y)
+    def target(self, y: Any, declared: str | None, needed: bool) -> Target:
+        """The target that `y` names or holds. `declared` is the plan's own."""
+        if y is None or isinstance(y, str | int):
+            return Target(declared if y is None else str(y))
         given = frame_of(y)
         if given is None or len(given.names) != 1:
             if not needed:
-                return Target()
+                return Target(declared, optional=True)
             found = f"{len(given.names)} columns" if given else f"a {type(y).__name__}"
             raise HotcolError(f"y must be a column's name or one column of values, not {found}.")
-        # A column of X with y's name is the target itself, and must not be encoded as a feature.
-        named = given.names[0] != "x0" and self.frame and given.names[0] in self.frame.position
-        name = given.names[0] if named else None
+        name = declared or self._column_behind(y, given)
         if not needed:
-            return Target(name)
+            return Target(name, optional=True)
         self._check_indexes(y)
         values = given.column(given.names[0])
-        return Target(name, values.chunks or [pa.nulls(0, values.type)])
+        return Target(name, values.chunks or [pa.nulls(0, values.type)], optional=True)
+
+    def _column_behind(self, y: Any, given: Frame) -> str | None:
+        """The column of X that `y` comes from, which must not be encoded as a feature."""
+        frame, name = self.frame, given.names[0]
+        if frame and isinstance(y, pa.Array | pa.ChunkedArray) and isinstance(frame, ArrowFrame):
+            place = _place(given.column(name))
+            return next((n for n in frame.names if _place(frame.column(n)) == place), None)
+        if not frame or name not in frame.position or given.unnamed:
+            return None
+        by_chance = name == "x0" or name.isdigit()
+        return None if by_chance and not frame.column(name).equals(given.column(name)) else name
 
     def _check_indexes(self, y: Any) -> None:
         pd = sys.modules.get("pandas")

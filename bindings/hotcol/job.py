@@ -58,10 +58,10 @@ class Job:
         self._threads = 1 if self._is_small() else threads or available_cpus()
 
     def fit(
-        self, recipe: Recipe, y: Any, read: Mapping[str, Any], encode: bool
+        self, recipe: Recipe, y: Any, declared: str | None, read: Mapping[str, Any], encode: bool
     ) -> tuple[Graph, Any]:
         """The fitted graph and, if asked for, the training rows encoded."""
-        target = self.input.target(y, needed=any(step.supervised for step in recipe.steps))
+        target = self.input.target(y, declared, any(step.supervised for step in recipe.steps))
         named = [name for step in recipe.steps for name in as_names(step.columns)]
         named += [*as_names(target.name), *(recipe.categorical or [])]
         with self._running(read, Expected(named), training=True) as run:

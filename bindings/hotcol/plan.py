@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from hotcol.options import check_choice, check_names, refuse
 from hotcol.steps.base import Step
 from hotcol_engine.errors import HotcolError, InputNotFoundError, reading
 from hotcol_engine.fitting import Recipe
+from hotcol_engine.graph import Graph
 from hotcol_engine.sources.csv.options import ReadOptions
 from hotcol_engine.sources.paths import PathLike
 
@@ -74,6 +75,9 @@ class Plan(Estimator):
         ReadOptions.of(self.read or {})
         categorical = check_names(self, "categorical") or []
         return Recipe([step.checked() for step in steps], categorical, self.remainder != "drop")
+
+    def _as_fitted(self, graph: Graph) -> Any:
+        return replace(self, steps=graph.steps)  # type: ignore[arg-type]
 
     def _defaults(self) -> tuple[str | None, Mapping[str, Any]]:
         return self.target, self.read or {}

@@ -21,6 +21,7 @@ class Target:
 
     name: str | None = None
     values: Column | None = None
+    optional: bool = False  # whether the table may lack that column
 
 
 @dataclass
@@ -67,7 +68,7 @@ def fit(run: Run, recipe: Recipe, target: Target, more_passes: bool) -> Graph:
 
 def _target_field(run: Run, graph: Graph, target: Target) -> Field | None:
     source = run.source
-    if target.name is not None and target.name not in graph.inputs:
+    if target.name is not None and target.name not in graph.inputs and not target.optional:
         hint = nearest(target.name, source.names)
         raise HotcolError(f"The target {show(target.name)} is not a column{source.where}. {hint}")
     supervised = next((step for step in graph.steps if step.supervised), None)

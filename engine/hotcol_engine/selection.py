@@ -53,13 +53,30 @@ class Selector:
             chosen = [
                 table[name]
                 for pattern in as_names(step.columns)
-                for name in ([pattern] if pattern in table else matches(pattern, list(free), who))
+                for name in (
+                    [pattern] if pattern in table else self._match(pattern, table, list(free), who)
+                )
             ]
         if not chosen:
             wanted = "numeric" if step.numeric else "text, categorical or boolean"
             why = f" The table has no {wanted} column left." if self._in_plan else ""
             raise HotcolError(f"{who} selects no column.{why} Name some in `columns`.")
         return [self._admit(step, field) for field in dict.fromkeys(chosen)]
+
+    def _from_target(self, field: Field) -> bool:
+        if not field.node:
+            return field.name == self._target
+        return field.node.step.supervised or self._from_target(field.node.input)
+
+    def _match(self, pattern: str, table: dict[str, Field], free: list[str], who: str) -> list[str]:
+        if not any(fnmatchcase(name, pattern) for name in free):
+            for name in (name for name in table if fnmatchcase(name, pattern)):
+                raise HotcolError(
+                    f"{who}: {show(pattern)} matches only columns such as {show(name)} that a glob "
+                    "skips: the target, and an earlier step's frequencies or means. To encode a "
+                    "column twice, give the first step a suffix=."
+                )
+        return matches(pattern, free, who)
 
     def _type(self, field: Field) -> pa.DataType:
         return field.type if field.node else self._source.type(field.name)
@@ -97,10 +114,10 @@ class Selector:
                 f"{type(field.node.step).__name__} made of them. Give that step a suffix=, "
                 "so that the original column stays."
             )
-        if step.supervised and field.root.name == self._target:
+        if step.supervised and self._from_target(field):
             raise HotcolError(
-                f"{who} cannot encode {name}: it comes from the target {show(self._target)}, so "
-                "each row would see its own label. Leave it out of `columns`."
+                f"{who} cannot encode {name}: it comes from the target, so each row would see "
+                "its own label. Leave it out of `columns`."
             )
         if step.numeric and field.kind is None:
             field.kind = (

@@ -64,6 +64,7 @@ class TargetEncoder(Step):
         self.seed = check_integer(self, "seed", 0, 2**64 - 1)
         if not (is_finite(self.smooth) and float(self.smooth) >= 0) and str(self.smooth) != "auto":
             raise refuse(self, "smooth", '"auto" or a number from 0')
+        self.smooth = self.smooth if isinstance(self.smooth, str) else float(self.smooth)
         check_choice(self, "multiclass", (True, False))
         check_choice(self, "unknown", UNKNOWN)
         self._require_floats()
@@ -73,6 +74,8 @@ class TargetEncoder(Step):
 
     def outputs(self, states: States) -> dict[str, pa.DataType]:
         meaning = self.survey(states).meaning
+        if self.dtype == "float32" and abs(meaning.shift) + 2 * meaning.scale > 3e38:
+            raise refuse(self, "dtype", "float64 for a target this large")
         tails = [f"_{name}" for name in meaning.classes or []] if len(meaning.outputs) > 1 else [""]
         return dict.fromkeys(tails, self._type(meaning.dtype))
 

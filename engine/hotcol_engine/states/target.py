@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from hotcol_engine.buffers import empty, to_arrow
-from hotcol_engine.columns import NUMBERS, TEXT, Column, alongside, cut, describe, length
+from hotcol_engine.columns import NUMBERS, TEXT, Column, alongside, cut, describe
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.graph import Field
 from hotcol_engine.hashing import mixed_seed
@@ -74,7 +74,7 @@ class TargetSurvey:
         self.field = field
         self._as_classes = multiclass or field.kind == TEXT or pa.types.is_dictionary(field.type)
         self.vocabulary: Vocabulary | None = Vocabulary(MAX_CLASSES + 1 if self._as_classes else 3)
-        self._extremes, self._centre = Extremes(field), math.nan
+        self._extremes = Extremes(field)
         self._folds: dict[tuple[int, int], Folds] = {}
 
     def update(self, rows: Rows) -> None:
@@ -84,7 +84,7 @@ class TargetSurvey:
             except TooManyLevelsError:
                 if self._as_classes:
                     raise self._too_many_classes(rows.run.source.note(self.field.name)) from None
-                self._go_numeric(rows)
+                self._go_numeric()
         if not self.vocabulary:
             self._extremes.update(rows)
 
@@ -101,15 +101,9 @@ class TargetSurvey:
             return [v if v is None else v.decode(errors="backslashreplace") for v in values]
         return [float(v) if isinstance(v, bytes) else v for v in values]  # long decimals
 
-    def _go_numeric(self, rows: Rows | None = None) -> None:
+    def _go_numeric(self) -> None:
         seen = np.array([value for value in self.levels() if value is not None], np.float64)
-        self._extremes.add([to_arrow(seen)], rows.team if rows else Team())
-        if rows:
-            head = cut(rows.column(self.field), 0, 4096)
-            seen = np.append(seen, _floats(head, np.empty(length(head))))
-        finite = np.sort(seen[np.isfinite(seen)])
-        # Sums are taken around a typical value, so that a large mean does not cancel their digits.
-        self._centre = float(finite[len(finite) // 2]) if len(finite) else 0.0
+        self._extremes.add([to_arrow(seen)], Team())
         self.vocabulary = None
 
     @cached_property
@@ -132,9 +126,11 @@ class TargetSurvey:
         if self._as_classes:
             return Meaning(classes, list(range(len(classes)))[-1 if len(classes) < 3 else 0 :])
         if not self.vocabulary:
-            size = max(abs(self._extremes.low or 0), abs(self._extremes.high or 0))
-            scale = math.ldexp(1, max(math.frexp(size)[1] - 1, -1022))  # squares cannot overflow
-            return Meaning(None, [1], self._centre, scale, "float64")
+            low, high = float(self._extremes.low or 0), float(self._extremes.high or 0)
+            exponent = math.frexp(max(-low, high))[1] - 1  # squares cannot overflow
+            # Sums are taken from the value nearest 0, so that a large mean cancels no digits.
+            shift = min(max(low, 0.0), high)
+            return Meaning(None, [1], shift, math.ldexp(1, max(exponent, -1022)), "float64")
         low, high = float(classes[0]), float(classes[-1])
         size = max(abs(low), abs(high))
         fits = size in (0, 1) or 1e-30 < size < min(1e30, 16 * (high - low))
