@@ -31,6 +31,8 @@ EDGES = st.floats(allow_nan=False, allow_infinity=False) | st.integers(-(2**64),
         ([3, 3, 3, 8, 8, 8], 3, [0, 0, 0, 1, 1, 1]),
         ([0] * 9 + [5, 9], 4, [0] * 9 + [1, 1]),
         ([1, 2] + [9] * 9, 4, [0, 0] + [1] * 9),
+        ([0] + [1] * 50 + [2] * 49, 2, [0] * 51 + [1] * 49),
+        ([0, 1, 2, 3, 3, 3, 4, 5, 6, 7], 2, [0] * 6 + [1] * 4),
         ([1e-9, 2e-9, 3e-9, 4e-9], 2, [0, 0, 1, 1]),
         ([1, 2, np.nan, 3, 4], 2, [0, 0, None, 1, 1]),
         ([2**62, 2**62 + 1, 2**62 + 2, 2**62 + 3], 2, [0, 0, 1, 1]),
@@ -128,6 +130,66 @@ def test_times_in_any_unit(options):
     assert encoded(step, days) == applied(step, days.cast(pa.timestamp("ns"))) == [0, 0, 1, 1]
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_value_that_fills_a_bin_has_it_alone(sign):
+    values = sign * np.array([*range(10), *[50] * 30, *range(100, 160)])
+    found = hc.Binner(bins=4).fit_transform(values)
+    assert (found == found[10]).sum() == 30
+    assert len(set(found)) == 4
+
+
+@pytest.mark.parametrize("values", [[0, 5e-324], [-1.7e308, 1.7e308]])
+def test_kmeans_over_extreme_ranges(values):
+    assert encoded(hc.Binner(strategy="kmeans"), values) == [0, 1]
+
+
+@pytest.mark.parametrize("edge", [2**53, 2**53 + 1, 2**53 + 3, -(2**100) - 1, 2**127 - 1])
+def test_long_decimals_compare_exactly(edge):
+    step, values = hc.Binner(edges=[edge]), [edge - 1, edge, None]
+    assert encoded(step, pa.array(values, pa.decimal256(50, 2))) == [0, 1, None]
+    assert step.fit_transform(pl.Series(values, dtype=pl.Int128)).to_list() == [0, 1, None]
+
+
+@pytest.mark.parametrize(
+    ("edges", "values"),
+    [
+        ([pd.Timestamp(500)], pa.array([499, 500], pa.timestamp("ns"))),
+        ([pd.Timestamp(500, tz="Asia/Tokyo")], pa.array([499, 500], pa.timestamp("ns", "UTC"))),
+        (np.array([500], "M8[ns]"), pa.array([499, 500], pa.timestamp("ns"))),
+        (np.array(["1970-02"], "M8[M]"), pa.array([30, 31], pa.date32())),
+        ([datetime.timedelta(1)], pa.array([86_399, 86_400], pa.duration("s"))),
+        ([pd.Timedelta(-5)], pa.array([-6, -5], pa.duration("ns"))),
+        (np.array([-5], "m8[ns]"), pa.array([-6, -5], pa.duration("ns"))),
+        ([np.timedelta64(10**6, "D")], pa.array([0, 86_400 * 10**6], pa.duration("s"))),
+        ([datetime.time(12)], pa.array([43_199, 43_200], pa.time32("s"))),
+        ([Decimal("0.3")], [Decimal("0.29"), Decimal("0.3")]),
+        ([Decimal(2**53 + 1)], [2**53, 2**53 + 1]),
+        (pa.array([2]), [1, 2]),
+        ([np.float32(0.7)], pa.array([0.6, 0.7], pa.float32())),
+    ],
+)
+def test_edges_of_any_type_survive_a_file(tmp_path, edges, values):
+    step = hc.Binner(edges=edges)
+    assert encoded(step, values) == [0, 1]
+    step.save(tmp_path / "fit")
+    loaded = hc.load(tmp_path / "fit")
+    assert applied(loaded, values) == encoded(loaded, values) == [0, 1]
+
+
+@pytest.mark.parametrize("blank", [pa.nulls(1), pa.array([np.nan]), pa.nulls(1, pa.string())])
+def test_a_column_without_values_takes_the_kind_of_the_edges(blank):
+    step = hc.Binner(edges=[datetime.date(2020, 1, 1)])
+    assert encoded(step, blank) == [None]
+    assert applied(step, [datetime.date(2021, 1, 1)]) == [1]
+    with pytest.raises(hc.HotcolError, match="the edges are dates or times"):
+        encoded(step, [None, 1.0])
+
+
+def test_too_few_labels_point_to_bins():
+    with pytest.raises(hc.HotcolError, match="bins="):
+        encoded(hc.Binner(labels=["a", "b"]), [1, 2])
+
+
 def test_text_is_refused():
     with pytest.raises(hc.HotcolError, match="needs numbers, but column 'c' holds text"):
         encoded(hc.Binner(), ["1"])
@@ -141,6 +203,12 @@ def test_text_is_refused():
         {"edges": [2, 1]},
         {"edges": []},
         {"edges": [0, np.inf]},
+        {"edges": [10**400]},
+        {"edges": [Decimal("NaN")]},
+        {"edges": [np.timedelta64(1, "M")]},
+        {"edges": [datetime.time(1, tzinfo=datetime.UTC)]},
+        {"bins": 10, "edges": [1]},
+        {"strategy": "kmeans", "edges": [1]},
         {"labels": ["a"]},
         {"dtype": "int8", "bins": 200},
     ],

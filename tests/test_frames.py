@@ -1,6 +1,7 @@
 """The kind of table that goes in comes out, with the same answer."""
 
 import copy
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
 import duckdb
@@ -71,6 +72,104 @@ def test_python_objects():
         hc.HashEncoder().fit(pd.DataFrame({"c": [7, "7"]}))
 
 
+def counts(values):
+    return list(hc.FrequencyEncoder(normalize=False).fit_transform(values))
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ([date(2020, 1, 1), datetime(2020, 1, 1), datetime(2020, 1, 1, 6), None], [2, 2, 1, 1]),
+        ([pd.Timestamp(1), pd.Timestamp(2), pd.NaT], [1, 1, 1]),
+        ([pd.Timestamp(1, tz="UTC"), pd.Timestamp(1, tz="Asia/Tokyo")], [2, 2]),
+        ([pd.Timedelta(1), pd.Timedelta(2), timedelta(0)], [1, 1, 1]),
+        ([2**60, 2.0**60, 1], [2, 2, 1]),
+        ([2**60, 2.0**60, 2**60 + 1, 0.1, Decimal("0.1")], [2, 2, 1, 2, 2]),
+        ([Decimal("Infinity"), Decimal(1), None, Decimal("NaN")], [1, 1, 2, 2]),
+    ],
+)
+def test_objects_are_neither_merged_nor_split(values, expected):
+    assert counts(pd.Series(values, dtype=object)) == expected
+
+
+@pytest.mark.parametrize("number", [0.1 + 0.2, 2.0**60, 2.0**70, Decimal("0.1")])
+@pytest.mark.parametrize("other", [True, Decimal("1.5"), 0.5])
+def test_a_bucket_does_not_depend_on_the_other_objects(number, other):
+    alone, beside = (pd.Series(values, dtype=object) for values in ([number], [number, other]))
+    assert hc.HashEncoder().fit_transform(alone)[0] == hc.HashEncoder().fit_transform(beside)[0]
+
+
+@pytest.mark.parametrize(
+    ("values", "blamed"),
+    [
+        ([date(1970, 1, 8), 7], r"1970-01-08 \(date\) and 7 \(int\)"),
+        ([datetime(2020, 1, 1), datetime(2020, 1, 1, tzinfo=UTC)], r"2020.* and .*\+00:00"),
+        ([np.inf, 2**70, None], rf"inf \(float\) and {2**70}"),
+        (["b", "\ud800", "a"], r"'\\ud800'"),
+        ([2**300, 1], str(2**300)[:20]),
+    ],
+)
+def test_objects_that_no_type_holds_are_named(values, blamed):
+    with pytest.raises(hc.HotcolError, match=f"holds {blamed}"):
+        counts(pd.Series(values, dtype=object))
+
+
+@pytest.mark.parametrize("make", [pd.array, pd.Index])
+def test_bare_pandas_arrays_are_series(make):
+    assert counts(make([2**53, 2**53 + 1, None], dtype="Int64")) == [1, 1, 1]
+
+
+def test_a_bare_categorical_y_gives_classes():
+    step = hc.TargetEncoder().fit(
+        pd.DataFrame({"c": list("aabbab")}), pd.Categorical([1, 2, 3] * 2)
+    )
+    assert list(step.classes_) == [1, 2, 3]
+
+
+@pytest.mark.parametrize("wrap", [pd.Series, pd.Categorical])
+def test_a_period_is_its_start(wrap):
+    step = hc.FrequencyEncoder().fit(wrap(pd.PeriodIndex(["2020-01"], freq="M")))
+    days = pd.PeriodIndex(["1971-08-24", "2020-01-01"], freq="D")  # the first has the same ordinal
+    assert step.transform(wrap(days)).tolist() == [0, 1]
+
+
+def test_intervals_of_integers_and_floats_are_the_same():
+    step = hc.FrequencyEncoder().fit(pd.cut([1, 7], [0, 5, 10]))
+    assert step.transform(pd.cut([1, 7], [0.0, 5.0, 10.5])).tolist() == [0.5, 0]
+
+
+def test_pandas_without_copy_on_write_gets_copies(monkeypatch):
+    monkeypatch.setattr("hotcol.frames.pandas._COPY_ON_WRITE", False)
+    frame = pd.DataFrame({"c": ["a"], "n": [1.0]})
+    assert not np.shares_memory(hc.HashEncoder("c").fit_transform(frame)["n"], frame["n"])
+
+
+def test_a_polars_column_may_have_an_empty_name():
+    frame = pl.DataFrame({"": [1], "a": [1]})
+    for columns in (None, "a"):
+        assert hc.HashEncoder(columns).fit_transform(frame).columns == ["", "a"]
+
+
+def test_numpy_times_pass_through_as_times():
+    X = np.array([[1, 2]], "M8[ns]")
+    assert repr(hc.FrequencyEncoder("x0").fit_transform(X)[0, 1]) == repr(X[0, 1])
+
+
+def test_numpy_fields_keep_their_masks_and_shapes():
+    records = np.ones(2, [("a", "i4"), ("b", "f4", (2,))])
+    assert hc.HashEncoder("a").fit_transform(records)["b"].tolist() == [[1, 1], [1, 1]]
+    masked = np.ma.array(records, mask=[(0, (0, 1)), (1, (0, 0))])
+    result = hc.FrequencyEncoder("a").fit_transform(masked)
+    assert (result["a"].tolist(), result["b"].tolist()) == ([0.5, 0.5], [[1, None], [1, 1]])
+    with pytest.raises(hc.HotcolError, match="one value per row"):
+        hc.HashEncoder("b").fit(records)
+
+
+def test_a_numpy_type_does_not_depend_on_the_rows():
+    step = hc.Binner(edges=[2], labels=[10, 20]).fit(np.ones(1))
+    assert step.transform(np.ones(1)).dtype == step.transform(np.array([np.nan])).dtype
+
+
 def test_a_polars_frame_is_not_rechunked():
     part = pl.DataFrame({"c": ["a"] * 100_000})
     hc.FrequencyEncoder().fit_transform(frame := part.vstack(part))
@@ -80,6 +179,7 @@ def test_a_polars_frame_is_not_rechunked():
 def test_polars_types_that_arrow_lacks():
     frame = pl.DataFrame({"c": pl.Series([2**100], dtype=pl.Int128), "other": [object()]})
     assert hc.FrequencyEncoder("c").fit_transform(frame).rows() == [(1.0, frame["other"][0])]
+    assert counts(pl.Series([2**127 - 1, 2**127 - 2, None], dtype=pl.Int128)) == [1, 1, 1]
 
 
 @pytest.mark.parametrize("dtype", [object, "U5", "S5", np.dtypes.StringDType()], ids=str)

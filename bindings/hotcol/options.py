@@ -3,6 +3,7 @@
 import datetime
 import math
 from collections.abc import Collection, Iterable, Mapping
+from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
 
@@ -61,8 +62,16 @@ def as_json(value: Any) -> Any:
     """Options in a form that JSON holds, and that their owner accepts again."""
     if hasattr(value, "describe_options"):
         return value.describe_options()
-    if isinstance(value, datetime.date | np.datetime64):
-        return value.isoformat() if isinstance(value, datetime.date) else str(value)
+    if isinstance(value, pa.Scalar):
+        return as_json(value.as_py())
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
+    if isinstance(value, np.datetime64):
+        return str(value + np.timedelta64(0, "D"))  # a month or a year as its first day
+    if isinstance(value, datetime.timedelta | np.timedelta64):
+        return _duration_text(value)
+    if isinstance(value, Decimal):
+        return int(value) if value.is_finite() and value == int(value) else float(value)
     if value is None or isinstance(value, str | bool | int | float):
         return value
     if isinstance(value, np.generic):
@@ -72,3 +81,15 @@ def as_json(value: Any) -> Any:
     if isinstance(value, Iterable) and not isinstance(value, type):
         return [as_json(item) for item in value]
     return dtype_name(value) or str(getattr(value, "__name__", value))
+
+
+def _duration_text(value: Any) -> str:
+    """ISO 8601, in seconds. NaT, months and years have no length, and come out as they print."""
+    if isinstance(value, datetime.timedelta):
+        count = value // datetime.timedelta.resolution * 1000 + getattr(value, "nanoseconds", 0)
+    elif np.isnat(value) or not np.can_cast(value.dtype, "m8[ns]"):
+        return str(value)
+    else:
+        seconds, rest = divmod(value, np.timedelta64(1, "s"))  # nanoseconds alone could overflow
+        count = int(seconds) * 10**9 + int(rest // np.timedelta64(1, "ns"))
+    return f"{'-' * (count < 0)}PT{abs(count) // 10**9}.{abs(count) % 10**9:09}S"

@@ -1,6 +1,7 @@
 """Putting a column's values in bins."""
 
 import math
+from bisect import bisect_right
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hotcol_engine.buffers import empty, to_arrow
-from hotcol_engine.columns import Column, alongside, length
+from hotcol_engine.columns import Column, alongside, decoded, length, value_type
 from hotcol_engine.numbers import Numbers, numbers_of
 from hotcol_engine.team import Team, pieces
 from hotcol_kernels.bins import COARSE, find_bins
@@ -27,6 +28,7 @@ class Bins:
 
     def __init__(self, edges: list[float], dtype: str) -> None:
         self._edges, self._dtype = edges, dtype
+        self._long = [float(e) for e in edges if isinstance(e, int) and abs(e) >= 2**53]
         self._typed: dict[tuple[Any, int], tuple[Array, int, int]] = {}
 
     def apply(self, column: Column, team: Team) -> Column:
@@ -44,6 +46,12 @@ class Bins:
             return task[0] if has_nan else None
 
         with_nan = set(team.map(find, tasks))
+        for chunk, (numbers, out) in zip(column, parts, strict=True) if self._long else []:
+            if pa.types.is_decimal(value_type(chunk.type)):
+                # Read as floats, only decimals that round as an edge does can be misplaced.
+                rows = np.flatnonzero(np.isin(numbers.values, self._long))
+                exact = decoded(chunk).take(to_arrow(rows)).to_pylist()
+                out[rows] = [bisect_right(self._edges, value or 0) for value in exact]
         return [
             to_arrow(out, _validity(numbers.array, n in with_nan))
             for n, (numbers, out) in enumerate(parts)

@@ -31,24 +31,28 @@ def uniform_edges(low: float | None, high: float | None, bins: int) -> list[floa
 def quantile_edges(values: Array, bins: int) -> list[float]:
     """Edges at the quantiles of sorted values, halfway where one falls between two of them.
 
-    Equal values stay together. A value that fills a bin alone gets one to itself.
+    Equal values stay together: a quantile among them moves to the nearer end of their run. A value
+    that fills a bin alone gets one to itself, as far as there are bins for that.
     """
-    if not len(values):
+    if not (n_values := len(values)):
         return []
-    places, rests = np.divmod(np.arange(1, bins) * len(values), bins)
-    starts, stops = (
-        values.searchsorted(values[places], side).tolist() for side in ("left", "right")
-    )
-    edges, last = [], 0
-    for place, rest, start, stop in zip(
-        places.tolist(), rests.tolist(), starts, stops, strict=True
-    ):
-        first = start if start > last else stop  # of the values in the next bin
-        if last < first < len(values):
-            below, above = values[first - 1].item(), values[first].item()
-            edges.append(_between(below, above, 1, 2) if first == place and not rest else above)
-            last = first
-    return edges
+    places = np.arange(1, bins) * n_values // bins
+    starts, stops = (values.searchsorted(values[places], side) for side in ("left", "right"))
+    full = (stops - starts) * bins >= n_values
+    walls = np.concatenate([starts[full], stops[full], [0, n_values]])
+    cuts = np.concatenate([np.where(2 * places <= starts + stops, starts, stops), walls])
+    cuts.sort()
+    cuts = cuts[np.concatenate([[True], cuts[1:] > cuts[:-1]])]
+    while (excess := len(cuts) - 1 - bins) > 0:
+        # Join the smallest pairs of bins, walls last. Neighbours wait, as their sizes change.
+        sizes = cuts[2:] - cuts[:-2] + n_values * np.isin(cuts[1:-1], walls)
+        least = sizes.argsort(kind="stable")[:excess]
+        cuts = np.delete(cuts, least[least % 2 == least[0] % 2] + 1)
+    cuts = cuts[1:-1]
+    sides = zip(cuts.tolist(), values[cuts - 1].tolist(), values[cuts].tolist(), strict=True)
+    return [
+        high if cut * bins % n_values else _between(low, high, 1, 2) for cut, low, high in sides
+    ]
 
 
 def kmeans_edges(values: Array, bins: int) -> list[float]:
@@ -60,8 +64,9 @@ def kmeans_edges(values: Array, bins: int) -> list[float]:
         return []
     low, high = values[0].item(), values[-1].item()
     if values.dtype.kind == "f":
-        half = values.astype(np.float64) / 2
-        points = (half - half[0]) / (half[-1] - half[0])
+        # Halving keeps a huge range finite, but would make the least one zero.
+        scaled = values.astype(np.float64) / (2 if math.isinf(high - low) else 1)
+        points = (scaled - scaled[0]) / (scaled[-1] - scaled[0])
     else:
         points = (values.astype(np.uint64) - values[:1].astype(np.uint64)) / float(high - low)
     sums = np.concatenate([[0], np.cumsum(points)])

@@ -15,7 +15,9 @@ def frame_of(table: Any) -> Frame | None:
     """None if this is no table in memory. A library that was never imported cannot have made it."""
     if isinstance(table, pa.Table | pa.RecordBatch | pa.Array | pa.ChunkedArray):
         return ArrowFrame(table)
-    if (pd := sys.modules.get("pandas")) and isinstance(table, pd.DataFrame | pd.Series):
+    if (pd := sys.modules.get("pandas")) and isinstance(
+        table, pd.DataFrame | pd.Series | pd.Index | pd.api.extensions.ExtensionArray
+    ):
         from hotcol.frames.pandas import PandasFrame
 
         return PandasFrame(table)

@@ -1,8 +1,10 @@
 """What each table library provides."""
 
 from abc import ABC, abstractmethod
+from bisect import bisect_left
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -13,6 +15,8 @@ from hotcol_engine.buffers import to_arrow, values_of
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.team import Team
 from hotcol_kernels.jit import Array
+
+_UNCONVERTIBLE = (pa.ArrowException, ArithmeticError, TypeError, ValueError)
 
 
 class Output(NamedTuple):
@@ -43,35 +47,81 @@ class Frame(ABC):
 
 def from_python(name: str, values: Any) -> pa.ChunkedArray:
     """A NumPy or pandas column in Arrow."""
-    if type(values) is np.ndarray and values.dtype.kind in "iuf" and values.itemsize <= 8:
+    plain = type(values) is np.ndarray and values.ndim == 1
+    if plain and values.dtype.kind in "iuf" and values.itemsize <= 8:
         return pa.chunked_array([to_arrow(np.ascontiguousarray(values))])  # kernels know NaN
     try:
         array = pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError, UnicodeError) as error:
-        array = _from_mixed(name, values, error)
+    except _UNCONVERTIBLE:
+        array = None
+    if array is None or (values.dtype == object and _may_be_cut(values, array)):
+        array = _from_mixed(name, values)
     return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
 
 
-def _from_mixed(name: str, values: Any, error: Exception) -> pa.Array:
-    """Python numbers that no one integer or float type holds are decimals. Nothing else mixes."""
+def _may_be_cut(values: Any, array: pa.Array) -> bool:
+    """Arrow cuts what follows a time to that time's type, and drops pandas' nanoseconds."""
+    if not pa.types.is_temporal(array.type):
+        return False
+    present = np.asarray(values)[np.asarray(array.is_valid())]
+    type_, *others = set(map(type, present))
+    if others or type_.__module__ not in ("datetime", "numpy"):
+        return True
+    return type_ is datetime and len({item.tzinfo is None for item in present}) > 1
+
+
+def _from_mixed(name: str, values: Any) -> pa.Array:
+    """Python objects that Arrow's own conversion refuses or changes."""
     items = [item.item() if isinstance(item, np.generic) else item for item in values]
     items = [None if _is_missing(item) else item for item in items]
-    examples = {type(item): item for item in items if item is not None}
-    with suppress(pa.ArrowException, ArithmeticError):
-        if examples.keys() <= {bool, int, float, Decimal}:
-            exact = (
-                Decimal(repr(i) if isinstance(i, float) else i) if i is not None else i
-                for i in items
-            )
-            return pa.array(list(exact))
-    with suppress(pa.ArrowException, OverflowError, UnicodeError):
-        if len(examples) == 1:
-            return pa.array(items)
-    mixed = " and ".join(f"{show(item)} ({type_.__name__})" for type_, item in examples.items())
+    if (array := _in_one_type(items)) is not None:
+        return array
+    # The shortest start that fails ends with the value to blame.
+    stop = bisect_left(range(len(items)), True, key=lambda n: _in_one_type(items[:n]) is None)
+    examples = {_form(item): item for item in items[:stop] if item is not None}.values()
+    mixed = " and ".join(f"{show(item)} ({type(item).__name__})" for item in examples)
     raise HotcolError(
-        f"Column {show(name)} holds {mixed}, which is not one type that Arrow has ({error}). "
-        "Convert it to text or to numbers."
+        f"Column {show(name)} holds {mixed}, which no one type of Arrow's holds exactly. "
+        "Convert it to valid text, or to one type of number or time."
     )
+
+
+def _form(item: Any) -> tuple[type, bool]:
+    return type(item), getattr(item, "tzinfo", None) is not None
+
+
+def _in_one_type(items: list[Any]) -> pa.Array | None:
+    """Numbers mix, and so do dates and timestamps that agree on having a zone. Nothing else."""
+    forms = {_form(item) for item in items if item is not None}
+    types, zoned = {form[0] for form in forms}, {form[1] for form in forms}
+    if types <= {bool, int, float, Decimal}:
+        for type_ in (float, Decimal):
+            with suppress(*_UNCONVERTIBLE):
+                return pa.array([i if i is None else _recast(i, type_) for i in items])
+        return None
+    with suppress(*_UNCONVERTIBLE):
+        fine = any(getattr(i, "nanosecond", 0) or getattr(i, "nanoseconds", 0) for i in items)
+        unit = "ns" if fine else "us"  # microseconds reach further
+        if all(issubclass(type_, date) for type_ in types) and len(zoned) == 1:
+            moments = [datetime.combine(i, time()) if type(i) is date else i for i in items]
+            return pa.array(moments, pa.timestamp(unit, "UTC" if True in zoned else None))
+        if all(issubclass(type_, timedelta) for type_ in types):
+            return pa.array(items, pa.duration(unit))
+        if len(forms) == 1:
+            return pa.array(items)
+    return None
+
+
+def _recast(number: Any, type_: type) -> Any:
+    """The float or decimal that has the number's key, so that its neighbours change nothing."""
+    if isinstance(number, float) == (type_ is float):
+        return type_(number)
+    if -(2**63) <= number < 2**64 and number == int(number):
+        if type_(number) == number:
+            return type_(number)
+    elif type(number)(short := Decimal(f"{float(number):.15g}")) == number:
+        return type_(short)
+    raise ValueError(number)
 
 
 def _is_missing(item: Any) -> bool:
@@ -79,6 +129,7 @@ def _is_missing(item: Any) -> bool:
         item is None
         or type(item).__name__ in ("NAType", "NaTType")
         or (isinstance(item, float) and item != item)
+        or (isinstance(item, Decimal) and item.is_nan())
     )
 
 

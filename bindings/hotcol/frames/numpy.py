@@ -38,8 +38,13 @@ class NumPyFrame(Frame):
 
         columns = team.map(array, outputs)
         if self._structured:
-            fields = [(o.name, column.dtype) for o, column in zip(outputs, columns, strict=True)]
-            return np.rec.fromarrays(columns, fields).view(np.ndarray)
+            named = {output.name: column for output, column in zip(outputs, columns, strict=True)}
+            fields = [(name, column.dtype, column.shape[1:]) for name, column in named.items()]
+            records = np.empty(self.n_rows, fields)
+            records = np.ma.array(records) if np.ma.isMaskedArray(self._array) else records
+            for name, column in named.items():
+                records[name] = column
+            return records
         if len(columns) == 1 and outputs[0].values is not None:
             return columns[0] if self.single else columns[0][:, None]
         dtype, shape = _common_dtype(columns), (len(columns), self.n_rows)
@@ -50,9 +55,11 @@ class NumPyFrame(Frame):
         )
 
         def fill(number: int) -> None:
-            out[number] = columns[number]
-            if np.ma.is_masked(columns[number]):
-                out[number, np.ma.getmask(columns[number])] = np.nan
+            column = columns[number]
+            # A cast to objects would turn nanosecond times into integers.
+            out[number] = np.fromiter(column, object) if column.dtype.kind in "mM" else column
+            if np.ma.is_masked(column):
+                out[number, np.ma.getmask(column)] = np.nan
 
         team.map(fill, range(len(columns)))
         return out.T
@@ -64,7 +71,9 @@ class NumPyFrame(Frame):
 def _array(values: pa.ChunkedArray, nullable: bool) -> Array:
     """An output that can be missing is a float, whether or not it is here."""
     if pa.types.is_dictionary(values.type):
-        return values.cast(values.type.value_type).to_numpy()
+        values = values.cast(values.type.value_type)
+    if pa.types.is_string(values.type):
+        return values.to_numpy()
     numbers, missing = to_numpy(values)
     if nullable:
         numbers = numbers.astype(np.result_type(numbers.dtype, np.float32), copy=False)

@@ -10,9 +10,13 @@ import pyarrow as pa
 from hotcol.frames.base import Frame, Output, from_python, to_numpy
 from hotcol_engine.team import Team
 
+_COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
+
 
 class PandasFrame(Frame):
     def __init__(self, given: Any) -> None:
+        if not isinstance(given, pd.DataFrame | pd.Series):
+            given = pd.Series(given, dtype=given.dtype, copy=False)
         single = isinstance(given, pd.Series)
         self._frame = (
             given.to_frame("x0" if given.name is None else given.name) if single else given
@@ -26,7 +30,10 @@ class PandasFrame(Frame):
         series = self._series(name)
         if isinstance(series.dtype, pd.CategoricalDtype):
             levels = series.cat.categories
-            levels = levels.astype(str) if isinstance(levels, pd.IntervalIndex) else levels
+            if isinstance(levels, pd.IntervalIndex):
+                levels = np.array([_interval_text(level) for level in levels], object)
+            elif isinstance(levels, pd.PeriodIndex):
+                levels = levels.to_timestamp()
             codes, values = series.array.codes, from_python(name, levels).combine_chunks()
             indices = pa.array(codes, mask=codes < 0 if len(codes) and codes.min() < 0 else None)
             array = pa.DictionaryArray.from_arrays(
@@ -35,6 +42,8 @@ class PandasFrame(Frame):
             return pa.chunked_array([array])
         if isinstance(series.dtype, pd.SparseDtype):
             series = series.sparse.to_dense()
+        elif isinstance(series.dtype, pd.PeriodDtype):  # Arrow would keep only their ordinals
+            series = series.dt.start_time
         return from_python(
             name, series.to_numpy() if isinstance(series.dtype, np.dtype) else series
         )
@@ -44,7 +53,8 @@ class PandasFrame(Frame):
         for name, values, nullable in outputs:
             label = self._labels[self.position[name]] if name in self.position else name
             if values is None:
-                columns[label] = self._series(name)
+                series = self._series(name)
+                columns[label] = series if _COPY_ON_WRITE else series.copy()
             else:
                 columns[label] = pd.Series(
                     _array(values, nullable), self.index, name=label, copy=False
@@ -56,6 +66,13 @@ class PandasFrame(Frame):
     def _series(self, name: str) -> Any:
         with self._lock:  # pandas fills its caches on first use, and not safely
             return self._frame[self._labels[self.position[name]]]
+
+
+def _interval_text(interval: Any) -> str:
+    """The same for ends of 5 and of 5.0."""
+    ends = (interval.left, interval.right)
+    inside = ", ".join(str(end).removesuffix(".0") for end in ends)
+    return "(["[interval.closed_left] + inside + ")]"[interval.closed_right]
 
 
 def _array(values: pa.ChunkedArray, nullable: bool) -> Any:

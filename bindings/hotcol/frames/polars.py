@@ -21,7 +21,11 @@ class PolarsFrame(Frame):
         if series.dtype == pl.Object:
             return from_python(name, series.to_numpy())
         if series.dtype in (pl.Int128, pl.UInt128):
-            series = series.cast(pl.Decimal(38, 0))
+            try:
+                series = series.cast(pl.Decimal(38, 0))
+            except pl.exceptions.InvalidOperationError:  # 39 digits: too many for Polars' decimals
+                digits = series.cast(pl.String).to_arrow()
+                return pa.chunked_array([digits.cast(pa.decimal256(39, 0))])
         # Any other way out copies the strings, or joins the caller's chunks.
         chunks = series.get_chunks() if series.n_chunks() > 1 else [series]
         return pa.chunked_array([c.to_arrow(compat_level=pl.CompatLevel.newest()) for c in chunks])
@@ -31,7 +35,11 @@ class PolarsFrame(Frame):
             self._columns[self.position[name]] if values is None else _series(name, values)
             for name, values, _ in outputs
         ]
-        return columns[0] if self.single and len(columns) == 1 else pl.DataFrame(columns)
+        if self.single and len(columns) == 1:
+            return columns[0]
+        frame = pl.DataFrame(columns)
+        frame.columns = [output.name for output in outputs]  # Polars renames "" to column_0
+        return frame
 
 
 def _series(name: str, values: pa.ChunkedArray) -> pl.Series:

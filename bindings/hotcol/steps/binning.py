@@ -2,6 +2,7 @@
 
 import datetime
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
@@ -15,7 +16,15 @@ from hotcol.options import as_json, check_choice, check_integer, is_finite, refu
 from hotcol.steps.base import Step
 from hotcol_engine.bins import MAX_BINS, Bins, bin_dtype
 from hotcol_engine.buffers import texts
-from hotcol_engine.columns import LOCAL_TIMES, NUMBERS, ZONED_TIMES, Column, describe
+from hotcol_engine.columns import (
+    CLOCK_TIMES,
+    DURATIONS,
+    LOCAL_TIMES,
+    NUMBERS,
+    ZONED_TIMES,
+    Column,
+    describe,
+)
 from hotcol_engine.edges import kmeans_edges, quantile_edges, uniform_edges
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.graph import Field, Learned, Node
@@ -55,7 +64,7 @@ class Binner(Step):
 
     @property
     def edges_(self) -> dict[str, list[float]]:
-        """Each column's inner edges; for times, in nanoseconds since 1970."""
+        """Each column's inner edges; for times, in nanoseconds (since 1970, or midnight)."""
         return {name: list(learned["edges"]) for name, learned in self._learned().items()}
 
     def _check(self) -> None:
@@ -66,14 +75,20 @@ class Binner(Step):
             self.sample_size = check_integer(self, "sample_size", 1, 2**62)
         if self.edges is not None:
             self.edges = as_json(self.edges)
-            self.bins = len(self._given_edges()[1]) + 1
+            self._kind, self._edges = self._given_edges()
+            if self.bins not in (Binner.bins, len(self._edges) + 1):
+                raise refuse(self, "bins", f"left out, or {len(self._edges) + 1} for these edges")
+            if self.strategy != Binner.strategy:
+                raise refuse(self, "strategy", "left out when there are edges")
+            self.bins = len(self._edges) + 1
         if self.labels is not None:
             self.labels = labels = as_json(self.labels)
             uniform = isinstance(labels, list) and (
                 all(isinstance(label, str) for label in labels) or all(map(is_finite, labels))
             )
             if not uniform or not len(labels) == len(set(labels)) == self.bins:
-                raise refuse(self, "labels", f"{self.bins} different names, one for each bin")
+                each = f"one for each bin that {'edges' if self.edges else 'bins'}= asks for"
+                raise refuse(self, "labels", f"{self.bins} different names, {each}")
             if self.dtype is not None:
                 raise refuse(self, "dtype", "left out when there are labels")
         self._require_room(self.bins - 1)
@@ -86,7 +101,8 @@ class Binner(Step):
 
     def needs(self, field: Field, states: States) -> tuple[Any, ...]:
         if self.edges is not None:
-            return ()
+            # A column of another kind will do if it turns out to be all missing.
+            return () if field.kind == self._kind else (states.get(Extremes, field),)
         if self.strategy == "uniform":
             return (states.get(Extremes, field),)
         return (states.get(Sample, field, self.sample_size, self.seed),)
@@ -94,12 +110,13 @@ class Binner(Step):
     def learn(self, node: Node, states: States, *filled: Any) -> Learned:
         field = node.input
         if self.edges is not None:
-            kind, edges = self._given_edges()
-            if kind != field.kind:
+            kind, edges = self._kind, self._edges
+            if filled and (filled[0].low is not None or filled[0].infinite):
                 raise HotcolError(
                     f"Binner: the edges are {kind}, but column {show(field.name)} holds "
                     f"{describe(field.type)}. Give edges of the column's kind."
                 )
+            field.kind = kind
         elif self.strategy == "uniform":
             edges = uniform_edges(filled[0].low, filled[0].high, self.bins)
         else:
@@ -135,24 +152,29 @@ class Binner(Step):
         """Their kind, and their values as numbers."""
         try:
             kinds, edges = zip(*map(_as_number, self.edges or []), strict=True)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             kinds, edges = (), ()
         if (
             len(set(kinds)) != 1
             or len(edges) >= MAX_BINS
             or any(a >= b for a, b in pairwise(edges))
         ):
-            wanted = "a rising list of finite numbers or of dates (the outer bins are open already)"
+            wanted = "a rising list of finite numbers or of times (the outer bins are open already)"
             raise refuse(self, "edges", wanted)
         return kinds[0], list(edges)
 
 
 def _as_number(edge: Any) -> tuple[str, float]:
+    """The kind and value of an edge as `as_json` left it. Times are in nanoseconds."""
     if is_finite(edge):
         return NUMBERS, edge
-    moment = datetime.datetime.fromisoformat(edge)
+    if duration := re.fullmatch(r"(-?)PT(\d+(?:\.\d+)?)S", edge):
+        return DURATIONS, math.ceil(Fraction("".join(duration.groups())) * 10**9)
+    clock = re.fullmatch(r"\d\d:[\d:.]+", edge)
+    moment = datetime.datetime.fromisoformat(f"1970-01-01T{edge}" if clock else edge)
     since = moment.replace(tzinfo=moment.tzinfo or datetime.UTC) - _EPOCH
+    finer = re.search(r"\.\d{6}(\d{1,3})", edge)  # digits that `datetime` drops
     return (
-        ZONED_TIMES if moment.tzinfo else LOCAL_TIMES,
-        since // datetime.timedelta.resolution * 1000,
+        CLOCK_TIMES if clock else ZONED_TIMES if moment.tzinfo else LOCAL_TIMES,
+        since // datetime.timedelta.resolution * 1000 + int(finer[1].ljust(3, "0") if finer else 0),
     )
