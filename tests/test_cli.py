@@ -6,6 +6,8 @@ import sys
 import time
 
 import pyarrow as pa
+import pyarrow.csv as arrow_csv
+import pyarrow.feather as feather
 import pyarrow.parquet as pq
 import pytest
 
@@ -83,7 +85,13 @@ def test_csv_options_are_kept_for_apply(run, tmp_path):
     [
         ([*ENCODE, "--target", "lable"], "Did you mean 'label'?"),
         ([*ENCODE, "--threads", "0"], "threads must be"),
-        ([*ENCODE, "--save", "new.parquet"], "--overwrite"),
+        ([*ENCODE, "--save", "new.parquet", "--overwrite"], "such as fit.hotcol"),
+        ([*ENCODE, "--save", "fits/"], "such as fit.hotcol"),
+        (["encode", "train.parquet", "--plan", "plan.toml"], "output is missing"),
+        (["encode", "train.parquet", "-", *ENCODE[3:]], "cannot be '-'"),
+        (["encode", "", *ENCODE[2:]], "path is empty"),
+        (["encode", "~nouser/a.csv", *ENCODE[2:]], "no known user"),
+        ([*ENCODE[:-1], "~nouser/plan.toml"], "no known user"),
         ([*ENCODE, "--save", "train.parquet", "--overwrite"], "overlaps the input"),
         ([*ENCODE, "--save", "plan.toml", "--overwrite"], "Keep them apart"),
         ([*ENCODE, "--save", "out.parquet"], "Keep them apart"),
@@ -99,6 +107,32 @@ def test_errors_exit_with_1_and_write_nothing(run, arguments, message):
     assert code == 1
     assert message in text
     assert sorted(os.listdir()) == before
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "arrow"])
+def test_a_forgotten_output_replaces_no_data(run, tmp_path, suffix):
+    write = {"csv": arrow_csv.write_csv, "parquet": pq.write_table, "arrow": feather.write_feather}
+    names = [f"{name}.{suffix}" for name in "abc"]
+    for seed, name in enumerate(names):
+        write[suffix](shops(100, seed=seed), name)
+    before = (tmp_path / names[2]).read_bytes()
+    for arguments in (names, [*names, "--overwrite"], names[1:]):
+        code, text = run("encode", *arguments, *ENCODE[3:])
+        assert (code, "Was the output left out?" in text) == (1, True)
+    assert (tmp_path / names[2]).read_bytes() == before
+    for _ in range(2):
+        assert run("encode", names[0], f"out.{suffix}", *ENCODE[3:], "--overwrite")[0] == 0
+
+
+def test_missing_adds_to_the_plan_and_to_the_fit(run, tmp_path):
+    plan = '[read]\nmissing = ["?"]\n[[step]]\nuse = "HashEncoder"\ncolumns = "c"'
+    (tmp_path / "plan.toml").write_text(plan)
+    (tmp_path / "a.csv").write_text('c,d\nx,?\nx,!\nx,"%\n')
+    options = ["--missing", "!", "--no-quotes", "--save", "fit"]
+    assert run("encode", "a.csv", *ENCODE[2:], *options)[0] == 0
+    assert pq.read_table("out.parquet")["d"].to_pylist() == [None, None, '"%']
+    assert run("apply", "fit", "a.csv", "b.parquet", "--missing", '"%')[0] == 0
+    assert pq.read_table("b.parquet")["d"].null_count == 3
 
 
 def test_users_text_cannot_steer_the_terminal(run):
@@ -120,13 +154,14 @@ def test_a_terminal_shows_bars_and_a_pipe_does_not():
     assert " pandas" not in piped.stderr  # its import would be a third of a small job's time
 
 
-def test_a_first_run_says_that_it_compiles_and_a_stop_leaves_nothing(tmp_path):
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP])
+def test_a_first_run_says_that_it_compiles_and_a_stop_leaves_nothing(tmp_path, stop):
     (tmp_path / "plan.toml").write_text('[[step]]\nuse = "HashEncoder"')
     env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     with subprocess.Popen([*HOTCOL, *ENCODE], stderr=subprocess.PIPE, env=env) as process:
         assert b"Compiling" in process.stderr.readline()
         time.sleep(0.1)
-        process.terminate()
+        process.send_signal(stop)
         assert b"Traceback" not in process.stderr.read()
     assert process.returncode != 0
     assert not list(tmp_path.glob("*out.parquet*"))

@@ -263,3 +263,148 @@ def test_a_row_of_totals_is_refused(save):
     with pytest.raises(hc.HotcolError, match="sum the others"):
         read(save(CLEAN + "Total,31,1253.25,\n"))
     assert len(read(save("firm,land\nShell,UK\nTotal,France\n"))) == 2
+
+
+@pytest.mark.parametrize("column", ["*", "city"])
+@pytest.mark.parametrize(
+    ("text", "shape"),
+    [
+        ("name,city,,\n" + "Ann,Oslo,,\n" * 300 + "Bob,Lima,see,me\nCy,Rome,,\n", (302, 4)),
+        ("name,city,,\nAnn,Oslo,,\nBob,Lima,see,me\n", (2, 4)),
+        ("name,city,job,\nAnn,Oslo,a,\n\nBob,Lima,b,note\nCy,Rome,c,\n", (3, 4)),
+        (",,city\na,x,Oslo\nb,y,Lima\n", (2, 3)),
+        ("city\nOslo|Lima\nRome|Bern\n", (2, 1)),
+        ("# a comment\n" * 30 + "city,n\n" + "Oslo,1\n" * 40, (40, 2)),
+        ("From,me,,\nTo,you,,\n,,,\nname,city,a,b\nw,x,y,z\n", (1, 4)),
+    ],
+    ids=range(7),
+)
+def test_no_header_or_row_is_taken_for_a_title(save, column, text, shape):
+    table = read(save(text), column)
+    assert (table.shape, "city" in table.column_names) == (shape, True)
+
+
+@pytest.mark.parametrize("title", ["Exported: Jan 4, 2024\n\n", "Sales,2024\n", "City\n"])
+def test_an_expected_name_settles_the_header(save, title):
+    assert read(save(title + "city,n\nOslo,1\n"), "city").to_pylist() == [{"city": "Oslo", "n": 1}]
+
+
+def test_a_value_that_is_an_expected_name_makes_no_header(save):
+    with pytest.raises(hc.HotcolError, match="'city'"):
+        read(save("name,kind\nOslo,city\nVoss,town\n"), "city")
+
+
+@pytest.mark.parametrize("other", [("1,2", "5"), ("192.168.100.101", "10.100.200.123")])
+def test_a_decimal_mark_does_not_leak_between_columns(save, other):
+    table = read(save('c,w\n"{}",1.125\n"{}",2.375\n'.format(*other)))
+    assert table.to_pydict() == {"c": list(other), "w": [1.125, 2.375]}
+
+
+def test_the_separator_has_a_say_in_the_decimal_mark(save):
+    assert column_of(save, ["1,234"]) == [1.234]
+    assert column_of(save, ["192.168.100.101"]) == ["192.168.100.101"]
+    with pytest.warns(hc.HotcolWarning, match="decimal="):
+        assert read(save("c\tw\n1,2\t1.125\n"))["w"].to_pylist() == ["1.125"]
+
+
+def applied(save, fitted, new, column="c", **options):
+    step = hc.FrequencyEncoder(column, suffix="#").fit(hc.CSV(save(fitted), **options))
+    return step.transform(save(new, "new.csv"))
+
+
+def test_the_fitted_decimal_mark_wins(save):
+    assert applied(save, "c;d\n1.5;x\n", "c;d\n1.125;2,5\n")["c"].to_pylist() == [1.125]
+    assert applied(save, "c;d\n7;1,5\n", "c;d\n1.000;2\n")["c"].to_pylist() == [1000]
+
+
+@pytest.mark.parametrize(
+    ("fitted", "new"),
+    [
+        ("12345678901234567891", "12345678901234567891\n22345678901234567892"),
+        ("7", "1.5\n9007199254740993"),
+        ("31/01/2024", "01/02/2024\n01/31/2024"),
+        ("7", "1\ntrue"),
+        ("1.5", '1.125\n"3,4"'),
+    ],
+)
+def test_apply_refuses_a_cell_that_would_change_the_keys(save, fitted, new):
+    cell = new.split()[-1].strip('"')
+    with pytest.raises(hc.HotcolError, match=f"holds '{cell}' .*--type"):
+        applied(save, f"c\n{fitted}\n", f"c\n{new}\n")
+
+
+@pytest.mark.parametrize(
+    ("fitted", "new", "expected"),
+    [
+        ("10001", "02134", "02134"),
+        ("1", "A3", "A3"),
+        ("1", "1" * 25, "1" * 25),
+        ("1", "1.5", 1.5),
+        ("1.5", "2", 2.0),
+        ("A3", "2", "2"),
+        ("31/01/2024", "01/02/2024", datetime.date(2024, 2, 1)),
+    ],
+)
+def test_a_column_that_no_step_reads_loses_nothing(save, fitted, new, expected):
+    [found] = applied(save, f"c,d\nx,{fitted}\n", f"c,d\nx,{new}\n")["d"].to_pylist()
+    assert (found, type(found)) == (expected, type(expected))
+
+
+def test_unnamed_columns_do_not_shift(save):
+    step = hc.FrequencyEncoder("x1").fit(hc.CSV(save("0,a,p\n1,a,q\n"), header=False), "x0")
+    for text in ("a,z\n", "1,a,z\n"):
+        assert step.transform(save(text)).select(["x1", "x2"]).to_pylist() == [{"x1": 1, "x2": "z"}]
+    for text in ("a\n", "9,1,a,z\n", "9,1,a,\n"):
+        with pytest.raises(hc.HotcolError, match="the fit had, 3"):
+            step.transform(save(text))
+
+
+@pytest.mark.parametrize("last", ['"x"', '12" pipe'])
+def test_a_stray_quote_takes_in_no_rows(save, last):
+    path = save(f'city,note\nOslo,"big\nLima,ok\nRome,{last}\nBern,ok\n')
+    with pytest.raises(hc.HotcolError, match=r"line 2 .*quotes=False"):
+        read(path)
+    assert read(path, quotes=False)["note"].to_pylist() == ['"big', "ok", last, "ok"]
+    assert len(read(save('city,note\nOslo,"big\nLima,ok\nRome,x"\nBern,"a" b\n'))) == 2
+
+
+def test_a_plan_keeps_its_read_options_for_a_later_file(save, tmp_path):
+    options = {"missing": ["?"], "types": {"d": str}}
+    plan = hc.Plan([hc.Binner("c", edges=[1])], read=options).fit(pa.table({"c": [0], "d": [0]}))
+    plan.save(tmp_path / "fit")
+    found = hc.load(tmp_path / "fit").transform(save("c,d\n?,7\n"))
+    assert found.to_pylist() == [{"c": None, "d": "7"}]
+
+
+def test_empty_lines_in_one_column_are_missing_values(save, monkeypatch):
+    assert read(save('c\n\na\n\nb\n""\n\n \n'))["c"].to_pylist() == [None, "a", None, "b", None]
+    assert read(save("c\r\r\na\r\r\nb\r\r\n"))["c"].to_pylist() == ["a", "b"]
+    monkeypatch.setattr(cells, "MAX_ROW_BYTES", 64)
+    assert len(read(save("c\n1" + "\n" * 300 + "2" + "\n" * 300))) == 301
+
+
+@pytest.mark.parametrize("title", ["", "Sales\n", "Sales\nof May\n"])
+@pytest.mark.parametrize(("header", "options"), [("c,n\n", {}), ("", {"names": ["c", "n"]})])
+def test_the_fitted_skip_rows_drops_no_row(save, title, header, options):
+    text = header + "a,1\nb,2\nb,3\n"
+    found = applied(save, "Sales\nof April\n" + text, title + text, skip_rows=2, **options)
+    assert found["n"].to_pylist() == [1, 2, 3]
+
+
+def test_a_fitted_skip_that_may_drop_a_row_is_refused(save):
+    with pytest.raises(hc.HotcolError, match="--skip-rows"):
+        applied(save, "p,q\na,x\n", "a,x\nb,y\n", names=["c", "d"], skip_rows=1)
+
+
+def test_names_above_a_header_in_other_words(save):
+    with pytest.raises(hc.HotcolError, match=r"header=True \(--header\)"):
+        read(save("city,count\nOslo,1\n"), names=["city", "n"])
+    for cell in ("NA", "?", "gone"):
+        path = save(f"Oslo,{cell}\nLima,1\n")
+        assert len(read(path, names=["city", "n"], missing=["?", "gone"])) == 2
+
+
+def test_a_file_with_rows_is_not_called_empty(save):
+    assert read(save("x" * 200_000 + ",1\n"), header=False).shape == (1, 2)
+    with pytest.raises(hc.HotcolError, match="nothing below line 9"):
+        read(save(CLEAN), skip_rows=9)

@@ -1,6 +1,7 @@
 """Outputs are whole or absent, and replace nothing that they should not."""
 
 import os
+import uuid
 
 import polars as pl
 import pyarrow as pa
@@ -126,3 +127,29 @@ def test_an_output_is_never_an_input_or_inside_one(tmp_path, given, to):
 def test_an_unknown_extension_is_refused(tmp_path):
     with pytest.raises(hc.HotcolError, match=r"end the name in \.parquet"):
         hc.HashEncoder().fit_transform(SMALL, to=tmp_path / "out.xlsx")
+
+
+@pytest.mark.parametrize("name", ["parts", "out.parquet", "out.arrow"])
+def test_nested_categoricals_are_written(tmp_path, name):
+    types = {"l": pl.List(pl.Categorical), "s": pl.Struct({"k": pl.Categorical})}
+    table = pl.DataFrame({"c": ["a", "b"], "l": [["x", "y"], None], "s": [{"k": "x"}, None]})
+    hc.HashEncoder("c").fit_transform(table.cast(types), to=tmp_path / name)
+    assert (
+        READERS[name](tmp_path / name).drop_columns("c").to_pylist() == table.drop("c").to_dicts()
+    )
+
+
+def test_csv_takes_what_has_a_plain_form_and_names_the_rest(tmp_path):
+    key, step = uuid.UUID(int=2**127), hc.HashEncoder("c")
+    columns = {"u": pa.array([key.bytes, None], pa.uuid()), "j": pa.array(["{}", "[]"], pa.json_())}
+    step.fit_transform(pa.table({"c": ["a", "b"], **columns}), to=tmp_path / "out.csv")
+    found = arrow_csv.read_csv(tmp_path / "out.csv").select(["u", "j"])
+    assert found.to_pydict() == {"u": [str(key), ""], "j": ["{}", "[]"]}
+    with pytest.raises(hc.HotcolError, match="'raw' holds binary"):
+        step.fit_transform(SMALL.append_column("raw", [[b"\xff", b""]]), to=tmp_path / "raw.csv")
+
+
+def test_parquet_names_a_column_that_it_cannot_hold(tmp_path):
+    table = SMALL.append_column("span", pa.nulls(2, pa.month_day_nano_interval()))
+    with pytest.raises(hc.HotcolError, match="'span' holds month_day_nano"):
+        hc.HashEncoder("c").fit_transform(table, to=tmp_path / "out.parquet")

@@ -147,3 +147,20 @@ def test_paths_that_are_no_tables(tmp_path):
 def test_brackets_in_a_folder_name_are_no_glob(tmp_path):
     folder = write_parts(tmp_path / "run [1]", [{"c": [1]}])
     assert read(folder) == read(folder / "*.parquet") == {"c": [1]}
+
+
+@pytest.mark.parametrize("name", ["one.parquet", "one.feather", "one.csv"])
+def test_a_file_that_is_reached_twice_is_refused(tmp_path, name):
+    (folder := tmp_path / "data").mkdir()
+    WRITERS[name](pa.table({"c": ["a"]}), folder / name)
+    (tmp_path / "link").symlink_to("data")
+    for path in ([folder, folder / name], [folder / name, folder / "../data" / name], tmp_path):
+        with pytest.raises(hc.HotcolError, match="reached twice"):
+            read(path)
+
+
+@pytest.mark.parametrize("inside", ["", "*.parquet"])
+def test_one_partition_keeps_the_fitted_keys(tmp_path, inside):
+    pq.write_to_dataset(pa.table({"c": list("abc"), "m": [1, 2, 2]}), tmp_path / "run=7", ["m"])
+    step = hc.FrequencyEncoder("m", normalize=False).fit(tmp_path / "run=7")
+    assert step.transform(tmp_path / "run=7/m=1" / inside).to_pylist() == [{"c": "a", "m": 1}]

@@ -32,6 +32,7 @@ class CSV:
     counts the lines above it. `types` maps columns to "text", "integer", "float", "boolean",
     "date", "timestamp", "day-first" or "month-first". `missing` lists the cells that mean no
     value (by default the empty one). `decimal` is "." or ",". `encoding` defaults to UTF-8.
+    `quotes=False` makes quotes plain characters.
 
     >>> CSV("adult.data", names=["age", "job"], missing=["", "?"])
     CSV('adult.data', names=['age', 'job'], missing=['', '?'])
@@ -49,10 +50,11 @@ class CSV:
         missing: Sequence[str] | None = None,
         decimal: str | None = None,
         encoding: str | None = None,
+        quotes: bool | None = None,
     ) -> None:
         self.path = path
         options = ReadOptions(
-            separator, names, header, skip_rows, types, missing, decimal, encoding
+            separator, names, header, skip_rows, types, missing, decimal, encoding, quotes
         )
         self.options = options.given()
 
@@ -101,14 +103,12 @@ class Input:
             return MemorySource(self.frame.names, self.frame.n_rows, self.frame.column)
         if not self.files:
             return StreamSource(pa.RecordBatchReader.from_stream(self._given))
-        if self.files.format == paths.PARQUET:
-            return ParquetSource(self.files, expected.types, team)
-        if self.files.format == paths.ARROW:
-            return ArrowSource(self.files, expected.types)
-        options = ReadOptions.of({**read, **self._options})
-        if "types" in read and "types" in self._options:
-            options.types = {**(ReadOptions.of(read).types or {}), **self._options["types"]}
-        return CSVSource(self.files, options, expected, team, progress)
+        files = self.files.with_keys(expected.names)
+        if files.format == paths.PARQUET:
+            return ParquetSource(files, expected.types, team)
+        if files.format == paths.ARROW:
+            return ArrowSource(files, expected.types)
+        return CSVSource(files, read, self._options, expected, team, progress)
 
     def target(self, y: Any, declared: str | None, needed: bool) -> Target:
         """The target that `y` names or holds. `declared` is the plan's own."""

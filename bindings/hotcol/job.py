@@ -21,6 +21,7 @@ from hotcol_engine.rows import Run
 from hotcol_engine.selection import as_names
 from hotcol_engine.sinks import TableSink, sink_for
 from hotcol_engine.sources.base import Batch
+from hotcol_engine.sources.csv.options import ReadOptions
 from hotcol_engine.sources.csv.source import Expected
 from hotcol_engine.sources.memory import MemorySource
 from hotcol_engine.sources.paths import PathLike
@@ -67,15 +68,14 @@ class Job:
         with self._running(read, Expected(named), training=True) as run:
             graph = fit(run, recipe, target, more_passes=encode)
             result = self._encode(run, graph) if encode else None
+        if read:  # for a later CSV file, even if this table was none
+            graph.reading = {"options": ReadOptions.of(read).given(), **graph.reading}
         for node in graph.nodes:
             node.learned = {key: value for key, value in node.learned.items() if key[0] != "_"}
         return graph, result
 
     def transform(self, graph: Graph) -> Any:
-        kinds = {name: field.kind for name, field in graph.inputs.items() if field.kind}
-        expected = Expected(
-            list(graph.inputs), kinds | graph.reading.get("types", {}), graph.target
-        )
+        expected = Expected.after(graph)
         with self._running(graph.reading.get("options", {}), expected, training=False) as run:
             self._check_width(graph)
             return self._encode(run, graph)

@@ -12,7 +12,14 @@ from pathlib import Path
 import pyarrow as pa
 
 from hotcol_engine.errors import HotcolError, OutputExistsError
-from hotcol_engine.sources.paths import FORMATS, Files, PathLike, is_hidden, table_suffix
+from hotcol_engine.sources.paths import (
+    FORMATS,
+    Files,
+    PathLike,
+    expand_home,
+    is_hidden,
+    table_suffix,
+)
 
 MARKER = "_hotcol.json"  # lists what hotcol wrote in a folder
 
@@ -23,7 +30,7 @@ def _same(left: Path, right: Path) -> bool:
 
 def refuse_overlap(output: PathLike, inputs: Files) -> None:
     """An output is never an input, inside one, or around one."""
-    path = Path(output).expanduser().resolve()
+    path = expand_home(output).resolve()
     around = [path, *path.parents]
     clashes = [f for f in inputs.folders if any(_same(f.resolve(), outer) for outer in around)]
     if path.exists():
@@ -46,7 +53,7 @@ class Destination:
         self._shown, self._overwrite, self._folder = os.fspath(path), overwrite, folder
         if "://" in self._shown:
             raise HotcolError(f"{path} is a URL. Write to a local path, and copy from there.")
-        self.path = Path(path).expanduser().resolve()
+        self.path = expand_home(path).resolve()
         with self._writing():
             self._check()
 

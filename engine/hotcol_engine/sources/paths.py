@@ -3,8 +3,8 @@
 import glob
 import os
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -18,6 +18,7 @@ FORMATS = {
     **dict.fromkeys([".arrow", ".arrows", ".feather", ".ipc"], ARROW),
     **dict.fromkeys([".csv", ".tsv", ".tab", ".psv"], CSV),
 }
+SEPARATORS = {".tsv": "\t", ".tab": "\t", ".psv": "|"}  # where it is not the comma
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4", ".xz": "xz", ".zip": "zip"}
 _NOT_TABLES = {".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".orc", ".avro", ".hotcol"}
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
@@ -36,6 +37,19 @@ class Files:
     label: str  # the input as messages name it
     folders: list[Path]  # that were read whole
     patterns: list[str]
+    outer: dict[str, str | None]  # the partitions that the whole input lies in
+
+    def with_keys(self, names: Collection[str]) -> "Files":
+        """One partition of a table has its keys above it, where any other folder may be too."""
+        keys = {key: value for key, value in self.outer.items() if key in names}
+        return replace(self, files=[File(f.path, keys | f.partitions) for f in self.files])
+
+
+def expand_home(path: PathLike) -> Path:
+    try:
+        return Path(path).expanduser()
+    except RuntimeError:
+        raise HotcolError(f"{path} is in no known user's home. Give the full path.") from None
 
 
 def table_suffix(path: Path) -> str:
@@ -116,27 +130,35 @@ def _expand(given: Path) -> tuple[list[Path], Path]:
     return list({path: None for paths in nested for path in paths if path.stat().st_size}), root
 
 
-def _partitions(path: Path, root: Path) -> dict[str, str | None]:
-    pairs = (part.split("=", 1) for part in path.relative_to(root).parts[:-1] if "=" in part)
+def _partitions(folder: Path) -> dict[str, str | None]:
+    pairs = (part.split("=", 1) for part in folder.parts if "=" in part)
     return {unquote(key): None if text == _NO_PARTITION else unquote(text) for key, text in pairs}
 
 
 def find_files(paths: PathLike | Sequence[PathLike], format_: str | None = None) -> Files:
     """A list keeps its order. Within a folder or glob, files are in natural name order."""
     listed = [paths] if isinstance(paths, str | os.PathLike) else paths
-    given = [Path(path).expanduser() for path in listed]
+    if not listed or "" in listed:  # which would be the working folder
+        raise HotcolError("The input's path is empty. Name a file, a folder or a glob.")
+    given = list(map(expand_home, listed))
     label = str(given[0]) + (f" and {len(given) - 1} more" if len(given) > 1 else "")
     expanded = [_expand(path) for path in given]
     common = Path(os.path.commonpath([root.absolute() for _, root in expanded]))
     files = [
-        File(path, _partitions(path.absolute(), common))
+        File(path, _partitions(path.absolute().relative_to(common).parent))
         for found, _ in expanded
         for path in sorted(found, key=natural_order)
     ]
     if not files:
         raise HotcolError(f"{label} holds no Parquet, Arrow or CSV file.")
     formats = {}
+    seen: dict[Path, File] = {}
     for file in files:
+        if (first := seen.setdefault(file.path.resolve(), file)) is not file:
+            raise HotcolError(
+                f"One file is reached twice, as {first.path} and as {file.path}, which would "
+                "double its rows. Give it once."
+            )
         if table_suffix(file.path) in _NOT_TABLES:
             raise HotcolError(f"{file.path} is not a Parquet, Arrow or CSV file. Save it as one.")
         formats[_format_of(file.path) or CSV] = file.path
@@ -145,4 +167,5 @@ def find_files(paths: PathLike | Sequence[PathLike], format_: str | None = None)
         raise HotcolError(f"Expected {format_ or 'files of one format'}, but found {found}.")
     folders = [path for path in given if path.is_dir()]
     patterns = [str(path) for path in given if not path.exists()]
-    return Files(files, next(iter(formats)), label, folders, patterns)
+    outer = _partitions(Path(os.path.normpath(common)))
+    return Files(files, next(iter(formats)), label, folders, patterns, outer)

@@ -1,7 +1,7 @@
 """The rows of a CSV file, as tables of text."""
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from hotcol_engine.buffers import bytes_of, texts
+from hotcol_engine.buffers import bytes_of, texts, values_of
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.sources.csv.layout import (
     MAX_ROW_BYTES,
@@ -17,11 +17,13 @@ from hotcol_engine.sources.csv.layout import (
     encoding_error,
     open_bytes,
     open_text,
+    row_reader,
 )
 from hotcol_engine.sources.csv.options import ReadOptions
 from hotcol_engine.sources.csv.types import without
 
 _TABLE_ROWS, _TABLE_BYTES = 1 << 16, 1 << 26
+_NO_QUOTES = "If quotes are plain characters in this file, give quotes=False (--no-quotes)."
 
 
 def _ragged(path: Path, layout: Layout, n_cells: int, text: str) -> HotcolError:
@@ -29,7 +31,7 @@ def _ragged(path: Path, layout: Layout, n_cells: int, text: str) -> HotcolError:
         f"A row of {path} has {n_cells} cells where the table has {len(layout.names)}: "
         f"{show(text)}. Check its quotes, or whether the file was cut short. If "
         f"{show(layout.separator)} is not the separator, or the table starts further down, give "
-        "separator= or skip_rows=."
+        "separator= or skip_rows=." + (f" {_NO_QUOTES}" if '"' in text else "")
     )
 
 
@@ -50,12 +52,22 @@ def _parse(path: Path, layout: Layout, options: ReadOptions) -> Iterator[pa.Reco
         encoding=options.encoding or "utf8",
     )
     parse = arrow_csv.ParseOptions(
-        delimiter=layout.separator, newlines_in_values=True, invalid_row_handler=judge
+        delimiter=layout.separator,
+        quote_char=options.quotes is not False and '"',
+        newlines_in_values=True,
+        ignore_empty_lines=not layout.blank_rows,
+        invalid_row_handler=judge,
+    )
+    convert = arrow_csv.ConvertOptions(
+        default_column_type=pa.string(),
+        null_values=[""],
+        strings_can_be_null=layout.blank_rows,
+        quoted_strings_can_be_null=False,
     )
     with open_bytes(path) as stream:
         try:
-            convert = arrow_csv.ConvertOptions(default_column_type=pa.string())
-            yield from arrow_csv.open_csv(stream, read, parse, convert)
+            batches = arrow_csv.open_csv(stream, read, parse, convert)
+            yield from _without_blank_end(batches) if layout.blank_rows else batches
         except pa.ArrowInvalid as error:
             if ragged:
                 raise ragged[0] from None
@@ -69,12 +81,24 @@ def _parse(path: Path, layout: Layout, options: ReadOptions) -> Iterator[pa.Reco
             raise
 
 
+def _without_blank_end(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Empty lines come as nulls. Those above the last value become empty cells."""
+    held: list[pa.RecordBatch] = []
+    for batch in batches:
+        filled = pc.indices_nonzero(pc.invert(pc.utf8_is_space(batch[0])))
+        batch = pa.RecordBatch.from_arrays([batch[0].fill_null(texts([""])[0])], ["0"])
+        if end := len(filled) and filled[-1].as_py() + 1:
+            yield from [*held, batch[:end]]
+            held = []
+        held.append(batch[end:])
+
+
 def _parse_spaced(path: Path, layout: Layout, options: ReadOptions) -> Iterator[pa.RecordBatch]:
     """For `a, "b, c"`: Arrow's parser sees a quote only straight after a separator."""
     names = [str(n) for n in range(len(layout.names))]
     with open_text(path, options) as text:
         lines = islice(text, layout.skipped_lines, None)
-        reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=True)
+        reader = row_reader(lines, layout.separator, skipinitialspace=True)
         try:
             while rows := list(islice(reader, 4096)):
                 rows = [cells for cells in rows if any(map(str.strip, cells))]
@@ -115,7 +139,9 @@ def _check_end(path: Path, batch: pa.RecordBatch, options: ReadOptions) -> None:
             while chunk := text.read(1 << 20):
                 tail = (tail + chunk)[-len(last) :]
         if tail == last or not tail.rstrip().endswith('"'):
-            raise HotcolError(f"A quote in {path} is never closed, before {show(last)}. Close it.")
+            raise HotcolError(
+                f"A quote in {path} is never closed, before {show(last)}. Close it. {_NO_QUOTES}"
+            )
     first, others = batch.columns[0], [cells[-1].as_py() for cells in batch.columns[1:]]
     total = first[-1].as_py()
     is_total = total.strip().casefold().rstrip(":") in ("total", "totals", "grand total", "sum")
@@ -125,6 +151,36 @@ def _check_end(path: Path, batch: pa.RecordBatch, options: ReadOptions) -> None:
             f"The last row of {path} starts with {show(total)}, and seems to sum the others. "
             "Remove it or, if it is a row like the rest, move it up."
         )
+
+
+def may_hold_rows(cells: pa.Array, layout: Layout) -> bool:
+    """Whether a cell has line breaks, and for each of them the separators of a row."""
+    if bytes_of(cells).min(initial=255) > ord("\r"):
+        return False
+    cells = cells.filter(pc.or_(*(pc.match_substring(cells, end) for end in "\r\n")))
+    breaks = values_of(pc.count_substring_regex(cells, r"[\r\n]+"), "i4")
+    separators = values_of(pc.count_substring(cells, layout.separator), "i4")
+    return bool((separators == breaks * (len(layout.names) - 1)).any())
+
+
+def check_quotes(path: Path, layout: Layout, options: ReadOptions) -> None:
+    """A stray quote takes in the rows up to the next one, which then ends no cell. A slow pass."""
+    with open_text(path, options) as text:
+        lines = islice(text, layout.skipped_lines, None)
+        reader = row_reader(
+            lines, layout.separator, skipinitialspace=layout.spaced_quotes, strict=True
+        )
+        while True:
+            start = reader.line_num + 1
+            try:
+                if next(reader, None) is None:
+                    return
+            except csv.Error:
+                if reader.line_num > start:
+                    raise HotcolError(
+                        f"A quote on line {layout.skipped_lines + start:,} of {path} is never "
+                        f"closed, and takes in the rows below. Close it. {_NO_QUOTES}"
+                    ) from None
 
 
 def clean_columns(table: pa.Table, layout: Layout, options: ReadOptions) -> list[pa.Array]:

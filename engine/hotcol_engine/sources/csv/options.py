@@ -21,6 +21,7 @@ class ReadOptions:
     missing: Sequence[str] | None = None
     decimal: str | None = None
     encoding: str | None = None
+    quotes: bool | None = None
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "ReadOptions":
@@ -40,6 +41,7 @@ class ReadOptions:
         )
         _require(self.decimal in (None, ".", ","), 'decimal must be "." or ",".')
         _require(self.header in (None, True, False), "header must be true or false.")
+        _require(self.quotes in (None, True, False), "quotes must be true or false.")
         rows = self.skip_rows or 0
         _require(isinstance(rows, int) and rows >= 0, "skip_rows must be a number of lines.")
         self.names, self.missing = _texts("names", self.names), _texts("missing", self.missing)

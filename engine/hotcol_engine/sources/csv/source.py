@@ -2,21 +2,32 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
-from hotcol_engine.columns import TEXT
+from hotcol_engine.columns import TEXT, value_type
 from hotcol_engine.errors import HotcolError, nearest, show, warn
+from hotcol_engine.graph import Graph
 from hotcol_engine.progress import Progress
 from hotcol_engine.sources.base import Part, Reader, refuse_repeats
-from hotcol_engine.sources.csv.cells import clean_columns, raw_tables
-from hotcol_engine.sources.csv.layout import Layout, find_layout
+from hotcol_engine.sources.csv.cells import check_quotes, clean_columns, may_hold_rows, raw_tables
+from hotcol_engine.sources.csv.layout import Layout, find_layout, fitted_skip
 from hotcol_engine.sources.csv.options import ReadOptions
-from hotcol_engine.sources.csv.types import COMMA, READINGS, Votes, decimal_marks, parse
+from hotcol_engine.sources.csv.types import (
+    BOOLEAN,
+    COMMA,
+    INTEGER,
+    POINT,
+    READINGS,
+    UNSIGNED,
+    Votes,
+    parse,
+)
 from hotcol_engine.sources.files import FileSource
 from hotcol_engine.sources.paths import Files
 from hotcol_engine.sources.spool import Spool
@@ -30,13 +41,49 @@ class Expected:
     names: list[str] = field(default_factory=list)  # a header may spell these in another case
     types: dict[str, str] = field(default_factory=dict)  # the reading, or kind, that a fit saw
     target: str | None = None
+    passed: Collection[str] = ()  # the columns that no step of the fit reads
+    fitted: bool = False
+
+    @classmethod
+    def after(cls, graph: Graph) -> "Expected":
+        kinds = {
+            name: BOOLEAN if column.type and value_type(column.type) == pa.bool_() else column.kind
+            for name, column in graph.inputs.items()
+            if column.kind
+        }
+        types = kinds | graph.reading.get("types", {})
+        return cls(list(graph.inputs), types, graph.target, types.keys() - kinds, fitted=True)
+
+
+def _merged(kept: Mapping[str, Any], given: Mapping[str, Any], expected: Expected) -> ReadOptions:
+    """`kept` are the options of the plan or of the fit, and those `given` come first."""
+    options = ReadOptions.of({**kept, **given})
+    if "types" in kept and "types" in given:
+        options.types = {**(ReadOptions.of(kept).types or {}), **given["types"]}
+    if expected.fitted:
+        options.skip_rows = given.get("skip_rows")  # the fit's is checked against each file
+        unnamed = [name for n, name in enumerate(expected.names) if name == f"x{n}"]
+        if unnamed and not options.names and False in (kept.get("header"), options.header):
+            options.names, options.header = unnamed, given.get("header")
+    return options
 
 
 class CSVSource(FileSource):
     def __init__(
-        self, files: Files, options: ReadOptions, expected: Expected, team: Team, progress: Progress
+        self,
+        files: Files,
+        kept: Mapping[str, Any],
+        given: Mapping[str, Any],
+        expected: Expected,
+        team: Team,
+        progress: Progress,
     ) -> None:
+        options = _merged(kept, given, expected)
         self._options, self._expected, self._spool = options, expected, Spool()
+        self._fitted_skip = kept.get("skip_rows") if options.skip_rows is None else None
+        marks = {POINT, COMMA}.intersection(expected.types.values())
+        self._mark = "." if marks == {POINT} else "," if marks == {COMMA} else None
+        self._suspects: set[Path] = set()  # files where a cell may have taken in rows
         self._known = [*expected.names, *(options.types or {})]
         self._layouts: dict[Path, Layout] = {}
         self._unnamed: set[str] = set()
@@ -50,10 +97,9 @@ class CSVSource(FileSource):
                 partial(self._survey, progress), self._raw(files), leaf=False
             ):
                 self._tables[path].append(table)
+            for path in sorted(self._suspects):
+                check_quotes(path, self._layouts[path], options)
             self._readings = self._decide(files.label)
-            paths = dict.fromkeys(file.path for file in files.files)
-            if len(paths) < len(files.files):
-                raise HotcolError(f"A CSV file is listed twice in {files.label}.")
             files = replace(files, files=[f for f in files.files if f.path in self._layouts])
             super().__init__(
                 files, [self._contents(file.path) for file in files.files], expected.types
@@ -82,7 +128,12 @@ class CSVSource(FileSource):
 
     def _raw(self, files: Files) -> Iterator[tuple[Path, pa.Table]]:
         for path in (file.path for file in files.files):
-            if layout := find_layout(path, self._options, self._known, self._expected.target):
+            options = self._options
+            if (skip := self._fitted_skip) is not None:
+                options = replace(
+                    options, skip_rows=skip and fitted_skip(path, options, self._known, skip)
+                )
+            if layout := find_layout(path, options, self._known, self._expected.target):
                 self._layouts[path] = layout
                 self._name_columns(path, layout)
                 for table in raw_tables(path, layout, self._options):
@@ -102,12 +153,14 @@ class CSVSource(FileSource):
         refuse_repeats(layout.names, f" in {path}")
         for name in layout.names:
             if name not in self._votes:
-                asked, fitted = (
-                    (self._options.types or {}).get(name),
-                    self._expected.types.get(name),
-                )
-                self._votes[name] = Votes(asked, fitted, self._options.decimal)
+                self._votes[name] = self._new_votes(name)
                 self._known.append(name)
+
+    def _new_votes(self, name: str) -> Votes:
+        asked, fitted = (self._options.types or {}).get(name), self._expected.types.get(name)
+        # Whole numbers showed no mark at the fit, so they take that of its other columns.
+        decimal = self._options.decimal or (self._mark if fitted in (INTEGER, UNSIGNED) else None)
+        return Votes(asked, fitted, decimal, name in self._expected.passed)
 
     def _survey(
         self, progress: Progress, task: tuple[Path, pa.Table]
@@ -115,6 +168,8 @@ class CSVSource(FileSource):
         path, layout = task[0], self._layouts[task[0]]
         columns = clean_columns(task[1], layout, self._options)
         for name, cells in zip(layout.names, columns, strict=True):
+            if path not in self._suspects and may_hold_rows(cells, layout):
+                self._suspects.add(path)
             votes = self._votes[name]
             votes.count(cells, self._lock)
             if not votes.readings:
@@ -125,25 +180,28 @@ class CSVSource(FileSource):
 
     def _misfit(self, name: str, path: Path) -> HotcolError:
         asked = (self._options.types or {}).get(name)
-        wanted = f"is to be read as {asked}" if asked else "held no text when fitted"
+        wanted = f"is to be read as {asked}" if asked else "is to be read as at the fit"
         return HotcolError(
             f"Column {show(name)} {wanted}, but holds {show(self._votes[name].obstacle)} in "
-            f"{path}. Correct that cell, or list it in missing=."
+            f"{path}. Correct that cell, list it in missing= (--missing), or say how to read the "
+            "column with types= (--type) or decimal= (--decimal)."
         )
 
     def _decide(self, label: str) -> dict[str, str | None]:
+        if not self._layouts and (skip := self._options.skip_rows):
+            raise HotcolError(f"{label} has nothing below line {skip:,}. Give a lower skip_rows.")
         if not self._layouts:
             raise HotcolError(f"{label} is empty: it has neither a header nor rows.")
+        known = self._expected.names
         for name in self._options.types or {}:
-            if name not in self._votes and name not in self._expected.types:
+            if name not in self._votes and not (self._expected.fitted and name in known):
                 hint = nearest(name, self._votes)
                 raise HotcolError(
                     f"types names {show(name)}, which is not a column in {label}. {hint}"
                 )
-        marks, separator = (
-            decimal_marks(self._votes.values()),
-            next(iter(self._layouts.values())).separator,
-        )
+        separators = {layout.separator for layout in self._layouts.values()}
+        separator = separators.pop() if len(separators) == 1 else ""
+        marks = {votes.mark(separator) for votes in self._votes.values()}
         readings: dict[str, str | None] = {}
         for name, votes in self._votes.items():
             if name in self._unnamed and not votes.has_cells and name not in self._expected.names:

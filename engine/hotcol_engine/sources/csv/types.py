@@ -4,7 +4,7 @@ A reading is a name in READINGS. Fitted files hold these names, so they never ch
 """
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import nullcontext
 from typing import Any
 
@@ -58,17 +58,22 @@ _SPELLINGS = {
 # What a column may be read as after a fit that saw this kind, or this reading.
 _AFTER = {
     TEXT: [TEXT],
-    NUMBERS: [BOOLEAN, *_NUMBERS],
+    NUMBERS: list(_NUMBERS),
+    BOOLEAN: [BOOLEAN, *_NUMBERS],
     LOCAL_TIMES: [name for name in _DATES if "zoned" not in name],
     ZONED_TIMES: [name for name in _DATES if "zoned" in name],
 }
+# The marks and orders that would read the same cell as another value.
+_RIVALS = {POINT: COMMA, COMMA: POINT, "day-first": "month-first", "month-first": "day-first"}
+# How far a number may be respelt: not at all, if its value stays, or even if that is rounded.
+_STRICT, _EXACT, _ROUNDED = range(3)
 
 # Missing among numbers, booleans and dates, where they cannot be a level.
 _NOT_THERE = ["", "-", "NA", "N/A", "#N/A", "<NA>", "NaN", "-NaN", "NaT", "NULL", "None", "\\N"]
 _NOT_THERE += ["#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"]
-_NO_VALUE = texts(
-    sorted({f(w) for w in _NOT_THERE for f in (str, str.lower, str.upper, str.title)})
-)
+NO_VALUE = {f(w) for w in _NOT_THERE for f in (str, str.lower, str.upper, str.title)}
+_NO_VALUE = texts(sorted(NO_VALUE))
+_IP_ADDRESS = r"[12]?\d?\d(?:\.[012]\d\d){3}"  # those that could be grouped thousands
 _EXPONENT = r"(?:[eE][-+]?(?:[0-2]?\d\d?|30[0-7]))?"
 _DATE_START = r"(?:\d{4}[-/.]\w+[-/.]\d|\w+\W+\w+\W+\d{4})[ -~]*"
 _MAY_BE_VALUE = re.compile(r"(?i)[-+.,\d]|inf|true|false|[a-z]{3,9}\W+\d")
@@ -76,20 +81,22 @@ _EMPTY = texts([""])
 _HEAD = 32
 
 
-def _integer_pattern(lenient: bool) -> str:
+def _integer_pattern(lenient: int) -> str:
     """Leading zeros, or a plus before many digits, mark a code or a phone number."""
-    return r"[-+]?\d+(?:\.0*)?" if lenient else r"-?(?:0|[1-9]\d*)|\+(?:0|[1-9]\d{0,6})"
+    if lenient:  # but 1.000 may be a thousand
+        return r"[-+]?(?:\d+(?:\.0{0,2}|\.0{4,})?|(?:0|\d{4,})\.000)"
+    return r"-?(?:0|[1-9]\d*)|\+(?:0|[1-9]\d{0,6})"
 
 
-def _float_pattern(reading: str, lenient: bool) -> str:
+def _float_pattern(reading: str, lenient: int) -> str:
     """A whole number of more than 15 digits is an id, which float64 would merge with others."""
     mark, group = (r"\.", ",") if reading == POINT else (",", r"\.")
-    whole = r"\d+" if lenient else r"0|[1-9]\d{0,14}"
+    whole = {_STRICT: r"0|[1-9]\d{0,14}", _EXACT: r"0*\d{1,15}", _ROUNDED: r"\d+"}[lenient]
     grouped = rf"[1-9]\d{{0,2}}(?:(?:{group}|'|\xc2\xa0|\xe2\x80\xaf)\d{{3}}){{1,4}}"
     marked = rf"(?:{whole}){mark}\d*|{grouped}(?:{mark}\d*)?|(?:[1-9]\d{{15}})?{mark}\d+"
     # Phone numbers are grouped by plain spaces too, so those need decimals.
     marked += rf"|[1-9]\d{{0,2}}(?: \d{{3}}){{1,4}}(?:{mark}\d+){'?' if lenient else ''}"
-    plain = r"[-+]?\d+" if lenient else rf"-?(?:{whole})|\+(?:0|[1-9]\d{{0,6}})"
+    plain = rf"[-+]?{whole}" if lenient else rf"-?(?:{whole})|\+(?:0|[1-9]\d{{0,6}})"
     return rf"(?:[-+]?(?:{marked})|{plain}){_EXPONENT}|[-+]?(?i:inf|infinity)"
 
 
@@ -161,7 +168,7 @@ def parse(cells: pa.Array, reading: str | None) -> pa.Array:
     return _parse(_without_words(cells), reading)
 
 
-def _fitting(cells: pa.Array, readings: Collection[str], lenient: bool) -> set[str]:
+def _fitting(cells: pa.Array, readings: Collection[str], lenient: int) -> set[str]:
     """Those of the readings that fit every cell. Needs some cells, and none null."""
     found = {TEXT}
     if not _MAY_BE_VALUE.match(cells[0].as_py()):
@@ -185,22 +192,32 @@ def _fitting(cells: pa.Array, readings: Collection[str], lenient: bool) -> set[s
 class Votes:
     """The readings that a column's cells so far allow."""
 
-    def __init__(self, asked: str | None, fitted: str | None, decimal: str | None) -> None:
-        """`asked` is a key of ASKED; `fitted` is the reading, or the kind, that a fit saw."""
+    def __init__(
+        self, asked: str | None, fitted: str | None, decimal: str | None, passed: bool = False
+    ) -> None:
+        """`asked` is a key of ASKED; `fitted` is the reading, or the kind, that a fit saw.
+
+        A column that is `passed` through, read by no step, may leave its fitted type.
+        """
         self._fitted = fitted if fitted in READINGS else None
         if asked:
             allowed = ASKED[asked]
+        elif passed and fitted != TEXT:
+            allowed = list(READINGS)
         elif fitted in (POINT, COMMA):
             allowed = ASKED["float"]
         else:
             family = (names for kind, names in _AFTER.items() if fitted == kind or fitted in names)
             allowed = next(family, list(READINGS))
-        self._lenient = TEXT not in allowed
-        self._allowed = [
-            name for name in allowed if name != {".": COMMA, ",": POINT}.get(decimal or "")
-        ]
+        self._lenient = _STRICT if TEXT in allowed else _ROUNDED if asked else _EXACT
+        style = (self._fitted or TEXT).split()[0]
+        mark = {".": POINT, ",": COMMA}.get(decimal or "")
+        settled = (mark, None if asked in ORDERS or (mark and style in _NUMBERS) else style)
+        barred = [_RIVALS[name] for name in settled if name in _RIVALS]
+        self._allowed = [name for name in allowed if name.split()[0] not in barred]
         self.readings = set(self._allowed)
-        self.has_cells = self._has_values = self._has_marks = self._has_commas = False
+        self.has_cells = self._has_values = self._has_points = self._has_commas = False
+        self._all_addresses = True
         self.obstacle: str | None = None  # the cell that ruled out the last reading but text
         self.surprising = False  # nearly all cells around it were numbers
 
@@ -214,13 +231,15 @@ class Votes:
         fitting = _fitting(cells[:_HEAD], before, self._lenient)
         if len(cells) > _HEAD and fitting - {TEXT}:
             fitting = _fitting(cells, fitting, self._lenient)
-        unclear = {POINT, COMMA} <= fitting and INTEGER not in fitting
+        marked = COMMA in fitting and INTEGER not in fitting
+        commas = marked and (self._has_commas or pc.match_substring(cells, ",").true_count > 0)
+        points = marked and POINT in fitting and pc.match_substring(cells, ".").true_count > 0
+        addresses = marked and self._all_addresses and _all_match(cells, _IP_ADDRESS)
         with lock:
             self._has_values = True
-            self._has_commas |= unclear and pc.match_substring(cells, ",").true_count > 0
-            self._has_marks |= self._has_commas or (
-                unclear and pc.match_substring(cells, ".").true_count > 0
-            )
+            self._has_commas |= commas
+            self._has_points |= points
+            self._all_addresses &= addresses
             self.readings &= fitting
             if not self.readings - {TEXT} and self.obstacle is None:
                 self._explain(cells, before)
@@ -240,42 +259,45 @@ class Votes:
         codes = pc.match_substring_regex(around, r"^0\d|^\d{16}").true_count
         self.surprising = not codes and 0.9 * len(around) <= numbers < len(around)
 
-    def choices(self, marks: Collection[str], separator: str) -> list[str | None]:
+    def mark(self, separator: str) -> str | None:
+        """The decimal mark that this column shows its file to have, as POINT or COMMA."""
+        left = self.readings - {TEXT}
+        if left == {POINT} or (left == {POINT, COMMA} and self._has_points and separator == ","):
+            return POINT
+        return COMMA if left == {COMMA} and self._has_commas else None
+
+    def choices(self, marks: Collection[str | None], separator: str) -> list[str | None]:
         """The narrowest reading that fits; two if it is ambiguous, none if none fits.
 
-        `marks` are the decimal marks of the file's other columns, as POINT and COMMA.
+        `marks` has the `mark` of each of the file's columns.
         """
         left: list[str | None] = [name for name in self._allowed if name in self.readings]
+        if self._fitted and self._fitted in left:
+            return [self._fitted]
         if not self._has_values and self._allowed != [TEXT]:
-            unknown = TEXT if self.has_cells else None
-            return [self._fitted if self._fitted in left else left[0] if self._lenient else unknown]
-        if len(left) > 1 and left[0] == BOOLEAN and self._fitted != BOOLEAN and left[1] != TEXT:
-            return left[1:2]
-        if left[:2] == [POINT, COMMA] and self._has_marks:
-            if len(marks) == 1 or self._fitted in (POINT, COMMA):
-                return list(marks) if len(marks) == 1 else [self._fitted]
-            if self._has_commas == (separator == ";"):
-                return [COMMA if self._has_commas else POINT]
-            return left[:2]
-        if left[:1] == [COMMA] and set(marks) == {POINT} and TEXT in left:
-            return [TEXT]  # lists such as "1,2"
+            return [left[0] if self._lenient else TEXT if self.has_cells else None]
+        if left[:2] == [POINT, COMMA] and (self._has_points or self._has_commas):
+            return self._mark_choices({POINT, COMMA}.intersection(marks), separator)
+        if left == [COMMA, TEXT]:
+            foreign = POINT in marks if self._has_commas else COMMA not in marks
+            if self._all_addresses or (foreign and POINT in self._allowed and separator != ";"):
+                return [TEXT]  # lists such as "1,2", or codes such as 555.123.456
         if left and left[0] in _DATES:
             return self._date_choices([name for name in left if name in _DATES])
         return left[:1]
 
+    def _mark_choices(self, marks: set[str], separator: str) -> list[str | None]:
+        """For cells such as 1.125 or 1,125."""
+        if self._has_points and separator != ";":  # "1,2" in another column may be a list
+            return [POINT] if separator == "," or COMMA not in marks else [POINT, COMMA]
+        if len(marks) == 1:
+            return [*marks]
+        return [COMMA] if self._has_commas and separator == ";" else [POINT, COMMA]
+
     def _date_choices(self, left: list[Any]) -> list[str | None]:
-        if self._fitted in left:
-            return [self._fitted]
         narrowest = {name.split()[0]: name for name in reversed(left)}
         order = (self._fitted or TEXT).split()[0]
         return [narrowest[order]] if order in narrowest else sorted(narrowest.values())
-
-
-def decimal_marks(columns: Iterable[Votes]) -> set[str]:
-    """The marks that some column can only be read with."""
-    return {
-        next(iter(marks)) for votes in columns if len(marks := votes.readings - {TEXT}) == 1
-    } & {POINT, COMMA}
 
 
 def partition_values(values: Sequence[str | None], fitted: str | None) -> pa.Array:
