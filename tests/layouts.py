@@ -129,3 +129,25 @@ def assert_same(result, expected):
             np.testing.assert_allclose(result[name], expected[name], rtol=1e-6, err_msg=name)
         else:
             assert result[name].to_pylist() == expected[name].to_pylist(), name
+
+
+def every_step():
+    """One of each, for `shops`."""
+    places = pa.table({"zip": [101, 102], "latitude": [1.0, 2.0], "longitude": [3.0, 4.0]})
+    return [
+        hc.HashEncoder("user"),
+        hc.FrequencyEncoder("user"),
+        hc.TargetEncoder("user", group="city"),
+        hc.WoEEncoder("user"),
+        hc.Binner("income"),
+        hc.LabelEncoder(["city", "user"], shared=True, min_count=2, unknown_buckets=3),
+        hc.OrdinalEncoder("brand", order=list(range(300))[::-1]),
+        hc.OneHotEncoder("city", drop="first"),
+        hc.BinaryEncoder("user"),
+        hc.FeatureHasher(["city", "user"], 16, numeric="income"),
+        hc.MinHashEncoder("city", n_components=3),
+        hc.SimHashEncoder(["brand", "income"], bits=3),
+        hc.Cross(["city", "brand", "user"], order=2),
+        hc.Lookup("brand", places, key="zip"),
+        hc.ZipEncoder("brand", places),
+    ]

@@ -89,3 +89,37 @@ def out_of_fold(values, targets, n_folds=5, smooth="auto", seed=0):
 
 def bins(values, edges):
     return [None if level(v) is None else sum(v >= edge for edge in edges) for v in values]
+
+
+def label_codes(
+    fitted, new, min_count=1, max_levels=math.inf, rare_share=0, unknown_buckets=None, reserve=False
+):
+    seen = Counter(value for value in fitted if value is not None)
+
+    def is_rare(count):
+        as_common = sum(n >= count for n in seen.values())
+        as_rare = sum(n for n in seen.values() if n <= count)
+        small = as_rare <= Fraction(str(rare_share)) * len(fitted)
+        return count < min_count or as_common > max_levels or small
+
+    kept, n_pooled = sorted(v for v in seen if not is_rare(seen[v])), unknown_buckets or 1
+    pooled = reserve or unknown_buckets or len(kept) < len(seen)
+
+    def code(value):
+        if value is None:
+            return 0 if reserve else None
+        if value in kept:
+            return kept.index(value) + reserve * (1 + n_pooled)
+        return (1 if reserve else len(kept)) + bucket(value, "", n_pooled) if pooled else -1
+
+    return list(map(code, new))
+
+
+def weighted_mean(rows, key, smooth):
+    """Of (key, target, weight) rows, or None if they have no weight."""
+    total = sum(w for _, _, w in rows)
+    if not total:
+        return None
+    prior, own = sum(y * w for _, y, w in rows) / total, [row for row in rows if row[0] == key]
+    weight = sum(w for _, _, w in own)
+    return (sum(y * w for _, y, w in own) + smooth * prior) / (weight + smooth) if weight else prior

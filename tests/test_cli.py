@@ -165,3 +165,19 @@ def test_a_first_run_says_that_it_compiles_and_a_stop_leaves_nothing(tmp_path, s
         assert b"Traceback" not in process.stderr.read()
     assert process.returncode != 0
     assert not list(tmp_path.glob("*out.parquet*"))
+
+
+def test_update_counts_each_file_once(run, tmp_path):
+    (tmp_path / "plan.toml").write_text(PLAN + 'strategy = "uniform"')
+    run(*ENCODE, "--save", "fit.hotcol")
+    assert run("update", "fit.hotcol", "new.parquet") == (
+        0,
+        "Counted 100 more rows in fit.hotcol.\n",
+    )
+    whole = hc.Plan.from_toml("plan.toml").fit(["train.parquet", "new.parquet"])
+    assert_same(hc.load("fit.hotcol").transform(shops(seed=2)), whole.transform(shops(seed=2)))
+    saved = (tmp_path / "fit.hotcol").read_bytes()
+    for name in ("train.parquet", "new.parquet"):
+        code, text = run("update", "fit.hotcol", name)
+        assert (code, f"{name} was counted already" in text) == (1, True)
+    assert (tmp_path / "fit.hotcol").read_bytes() == saved

@@ -213,7 +213,7 @@ def test_numpy_masks_and_fields():
 
 
 def test_an_array_must_keep_its_width():
-    with pytest.raises(hc.HotcolError, match="X has 3 columns, but the fit had 2"):
+    with pytest.raises(hc.HotcolError, match="X has 3 features, but hotcol is expecting 2"):
         hc.Binner("x1").fit(np.eye(2)).transform(np.eye(3))
 
 

@@ -1,35 +1,29 @@
-"""What steps and plans share: scikit-learn's protocol, read off a dataclass's fields."""
+"""What steps and plans do: fit, go on learning, transform and save."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any, ClassVar, Self
 
-import numpy as np
-
+from hotcol.inverting import invert
 from hotcol.job import Job
 from hotcol.options import as_json, check_integer
+from hotcol.protocol import Transformer
 from hotcol_engine import fitted_file
 from hotcol_engine.destination import Destination
-from hotcol_engine.errors import HotcolError, NotFittedError, nearest, show
+from hotcol_engine.errors import HotcolError, nearest, show
 from hotcol_engine.fitting import Recipe
 from hotcol_engine.graph import Graph
 from hotcol_engine.progress import Progress
 from hotcol_engine.sources.paths import PathLike
-from hotcol_kernels.jit import Array
+from hotcol_engine.team import Team, available_cpus
+from hotcol_engine.updating import merged
 
 
 @dataclass(eq=False, repr=False)
-class Estimator(ABC):
-    """Options are stored as given and checked by `fit`, as scikit-learn's `clone` needs."""
-
+class Estimator(Transformer, ABC):
     classes: ClassVar[dict[str, type["Estimator"]]] = {}  # all that a file may name
-
-    threads: int | None = field(default=None, kw_only=True)
-
-    def __init_subclass__(cls) -> None:
-        if cls.__module__.startswith("hotcol.") and cls.__name__ != "Step":
-            Estimator.classes[cls.__name__] = cls
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn from a table or from files. `y` is a column's name, or values by position."""
@@ -50,72 +44,48 @@ class Estimator(ABC):
         """Encode new rows. Returns what `fit_transform` does."""
         return self._transform(X, to, overwrite)
 
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Count these rows too, as if one fit had seen them all. Codes already given stay.
+
+        What cannot be updated exactly is refused, and then the fit stays as it was.
+        """
+        if self.__sklearn_is_fitted__():
+            self._update(X, y)
+            return self
+        return self.fit(X, y)
+
+    def merge(self, other: "Estimator") -> Self:
+        """Count the rows of another fit, with the same options, too. That one stays as it is."""
+        if not isinstance(other, Estimator):
+            raise HotcolError(f"merge takes a fitted step or plan, not a {type(other).__name__}.")
+        if other._graph is self._graph:
+            raise HotcolError("A fit cannot be merged with itself: its rows would count twice.")
+        pairs = zip_longest(*(fit._step_options() for fit in (self, other)), fillvalue={})
+        for own, theirs in pairs:
+            for key in (key for key in own | theirs if own.get(key) != theirs.get(key)):
+                raise HotcolError(
+                    f"Only fits with equal steps can be merged, but these have {key} = "
+                    f"{show(own.get(key))} and {show(theirs.get(key))}."
+                )
+        if len({self._graph.target, other._graph.target} - {None}) > 1:
+            targets = " and ".join(show(fit._graph.target) for fit in (self, other))
+            raise HotcolError(f"Only fits on one target can be merged, but these have {targets}.")
+        with Team(self._threads() or available_cpus()) as team:
+            self.__dict__["_fitted"] = merged(self._graph, other._graph, team)
+        return self
+
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the fit to a file that `hotcol.load` reads."""
         graph = self._graph
         if any(type(part) not in Estimator.classes.values() for part in (self, *graph.steps)):
             raise HotcolError("A fitted file holds only hotcol's own classes. Use pickle.")
         with Destination(path, overwrite).aside() as staged:
-            fitted_file.write(staged, graph, self.__dict__["_description"])
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {option.name: getattr(self, option.name) for option in fields(self)}
-
-    def set_params(self, **params: Any) -> Self:
-        for name, value in self.checked_names(params).items():
-            setattr(self, name, value)
-        return self
-
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """The names of the output's columns."""
-        return np.array([output.name for output in self._graph.layout], dtype=object)
-
-    @property
-    def feature_names_in_(self) -> Array:
-        return np.array(list(self._graph.inputs), dtype=object)
-
-    @property
-    def n_features_in_(self) -> int:
-        return len(self._graph.inputs)
-
-    @classmethod
-    def checked_names(cls, params: Mapping[str, Any]) -> Mapping[str, Any]:
-        """These options, if the class has them all."""
-        known = [option.name for option in fields(cls)]
-        for name in params:
-            if name not in known:
-                raise HotcolError(
-                    f"{cls.__name__} has no option {show(name)}. {nearest(name, known)}"
-                )
-        return params
+            output = {"output": self.__dict__.get("_output")}
+            fitted_file.write(staged, graph, self.__dict__["_description"] | output)
 
     def describe_options(self) -> dict[str, Any]:
         """The class and its options, as JSON."""
-        return {"use": type(self).__name__, **as_json(self.get_params())}
-
-    def __repr__(self) -> str:
-        options = sorted(
-            fields(self), key=lambda option: (option.kw_only, option.name == "threads")
-        )
-        shown = [
-            f"{f'{option.name}=' if option.kw_only else ''}{value!r}"
-            for option in options
-            if repr(value := getattr(self, option.name)) != repr(option.default)
-        ]
-        return f"{type(self).__name__}({', '.join(shown)})"
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_fitted" in self.__dict__
-
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import InputTags, Tags, TargetTags, TransformerTags
-
-        return Tags(
-            estimator_type=None,
-            target_tags=TargetTags(required=False),
-            transformer_tags=TransformerTags(preserves_dtype=[]),
-            input_tags=InputTags(categorical=True, string=True, allow_nan=True),
-        )
+        return {"use": type(self).__name__, **as_json(self.get_params(deep=False))}
 
     @abstractmethod
     def _recipe(self) -> Recipe:
@@ -130,21 +100,16 @@ class Estimator(ABC):
             check_integer(self, "threads", 1, 4096)
         return self.threads
 
-    @property
-    def _graph(self) -> Graph:
-        if not self.__sklearn_is_fitted__():
-            if "_shown" in self.__dict__:
-                raise NotFittedError("A step of steps_ only shows what it learned. Use its plan.")
-            raise NotFittedError(f"This {type(self).__name__} is not fitted. Call fit first.")
-        graph: Graph = self.__dict__["_fitted"]
-        return graph
-
     def _adopt(self, graph: Graph) -> None:
         self.__dict__.update(_fitted=graph, _description=self._as_fitted(graph).describe_options())
 
+    @abstractmethod
     def _as_fitted(self, graph: Graph) -> Any:
         """This estimator with the checked options that the fit used."""
-        return replace(graph.steps[0], threads=self.threads)  # type: ignore[type-var]
+
+    def _step_options(self) -> list[dict[str, Any]]:
+        steps: list[Any] = self._graph.steps
+        return [step.describe_options() | {"threads": None} for step in steps]
 
     def _fit(
         self,
@@ -156,7 +121,7 @@ class Estimator(ABC):
         progress: Progress | None = None,
     ) -> Any:
         recipe, (target, read) = self._recipe(), self._defaults()
-        job = Job(X, self._threads(), to, overwrite, progress)
+        job = Job(X, self._threads(), to, overwrite, progress, self._container)
         graph, result = job.fit(recipe, y, target, read, encode)
         self._adopt(graph)
         return result
@@ -165,7 +130,16 @@ class Estimator(ABC):
         self, X: Any, to: PathLike | None, overwrite: bool, progress: Progress | None = None
     ) -> Any:
         graph = self._graph
-        return Job(X, self._threads(), to, overwrite, progress).transform(graph)
+        return Job(X, self._threads(), to, overwrite, progress, self._container).transform(graph)
+
+    def _update(self, X: Any, y: Any, progress: Progress | None = None) -> int:
+        """Returns the number of rows."""
+        job = Job(X, self._threads(), progress=progress)
+        self.__dict__["_fitted"], n_rows = job.update(self._graph, y)
+        return n_rows
+
+    def _invert(self, X: Any, to: PathLike | None, overwrite: bool) -> Any:
+        return invert(X, self._graph, self._container, self._threads(), to, overwrite)
 
 
 def from_options(options: Any, kind: type = Estimator) -> Any:

@@ -77,19 +77,22 @@ class Input:
     """`X`, sorted into files, a table in memory or a stream, but not yet read."""
 
     def __init__(self, given: Any) -> None:
-        self._given, self._options = given, {}
+        self.given, self._options = given, {}
         self.files: paths.Files | None = None
         self.frame: Frame | None = None
+        self.lazy = isinstance(given, getattr(sys.modules.get("polars"), "LazyFrame", ()))
         if isinstance(given, CSV):
             self.files, self._options = paths.find_files(given.path, paths.CSV), given.options
         elif _is_path(given) or (
             isinstance(given, list | tuple) and given and all(map(_is_path, given))
         ):
             self.files = paths.find_files(given)
-        elif not (frame := frame_of(given)) and not hasattr(given, "__arrow_c_stream__"):
-            lazy = " Collect it first." if type(given).__name__ == "LazyFrame" else ""
+        elif not (frame := frame_of(given)) and not (
+            self.lazy or hasattr(given, "__arrow_c_stream__")
+        ):
+            sparse = " Sparse input is not supported." if hasattr(given, "tocsr") else ""
             raise HotcolError(
-                f"X cannot be a {type(given).__name__}.{lazy} Pass a pyarrow, Polars or pandas "
+                f"X cannot be a {type(given).__name__}.{sparse} Pass a pyarrow, Polars or pandas "
                 "table, a NumPy array, an Arrow stream, or the path of Parquet, CSV or Arrow files."
             )
         else:
@@ -101,8 +104,12 @@ class Input:
         """`read` holds the CSV options of the plan or of the fit. Those of a `CSV` come first."""
         if self.frame:
             return MemorySource(self.frame.names, self.frame.n_rows, self.frame.column)
+        if self.lazy:
+            from hotcol.lazy import as_stream
+
+            return StreamSource(as_stream(self.given))
         if not self.files:
-            return StreamSource(pa.RecordBatchReader.from_stream(self._given))
+            return StreamSource(pa.RecordBatchReader.from_stream(self.given))
         files = self.files.with_keys(expected.names)
         if files.format == paths.PARQUET:
             return ParquetSource(files, expected.types, team)
@@ -140,8 +147,8 @@ class Input:
 
     def _check_indexes(self, y: Any) -> None:
         pd = sys.modules.get("pandas")
-        if pd and all(isinstance(table, pd.DataFrame | pd.Series) for table in (self._given, y)):
-            left, right = self._given.index, y.index
+        if pd and all(isinstance(table, pd.DataFrame | pd.Series) for table in (self.given, y)):
+            left, right = self.given.index, y.index
             if len(left) == len(right) and not left.equals(right):
                 raise HotcolError(
                     f"X has the index {show(left[:5].tolist())} and y has "

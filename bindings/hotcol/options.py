@@ -2,8 +2,10 @@
 
 import datetime
 import math
+import re
 from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
+from fractions import Fraction
 from numbers import Integral, Real
 from typing import Any
 
@@ -29,6 +31,11 @@ def check_choice(owner: object, option: str, choices: Collection[Any]) -> None:
     value = getattr(owner, option)
     if not isinstance(value, str | bool | np.bool_) or value not in choices:
         raise refuse(owner, option, " or ".join(map(repr, choices)))
+
+
+def check_text(owner: object, option: str) -> None:
+    if not isinstance(value := getattr(owner, option), str) or not value:
+        raise refuse(owner, option, "text")
 
 
 def check_names(owner: object, option: str) -> list[str] | None:
@@ -93,3 +100,31 @@ def _duration_text(value: Any) -> str:
         seconds, rest = divmod(value, np.timedelta64(1, "s"))  # nanoseconds alone could overflow
         count = int(seconds) * 10**9 + int(rest // np.timedelta64(1, "ns"))
     return f"{'-' * (count < 0)}PT{abs(count) // 10**9}.{abs(count) % 10**9:09}S"
+
+
+_UNITS = (
+    {"ns": 1, "us": 10**3, "ms": 10**6}
+    | {
+        spelling: seconds * 10**9
+        for unit, seconds in dict(second=1, minute=60, hour=3600, day=86_400, week=604_800).items()  # noqa: C408
+        for spelling in (unit, f"{unit}s", unit[:3], unit[0])
+    }
+)
+
+
+def check_duration(owner: object, option: str) -> tuple[float, bool]:
+    """A number from 0, and whether it is the nanoseconds of a duration."""
+    value = getattr(owner, option)
+    amount, is_duration = value, isinstance(value, np.timedelta64) or not is_finite(value)
+    if isinstance(value, datetime.timedelta):
+        amount = value // datetime.timedelta.resolution * 1000
+    elif isinstance(value, str | np.timedelta64):
+        units = {"nanoseconds": 1, "microseconds": 10**3, "milliseconds": 10**6} | _UNITS
+        found = re.fullmatch(r"\s*(\d+(?:\.\d+)?) *([a-z]+)\s*", str(value), re.IGNORECASE)
+        if found and found[2] != "M" and found[2].lower() in units:  # M might be months
+            amount = int(Fraction(found[1]) * units[found[2].lower()])
+    if isinstance(amount, np.timedelta64) or not is_finite(amount) or amount < 0:
+        raise refuse(
+            owner, option, 'a number from 0, a timedelta, or text such as "2 days" or "6h"'
+        )
+    return int(amount) if isinstance(amount, Integral) else float(amount), is_duration

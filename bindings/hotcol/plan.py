@@ -3,17 +3,16 @@
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from hotcol.estimator import Estimator, from_options
 from hotcol.options import check_choice, check_names, refuse
 from hotcol.steps.base import Step
-from hotcol_engine.errors import HotcolError, InputNotFoundError, reading
+from hotcol_engine.errors import HotcolError, InputNotFoundError, nearest, reading, show
 from hotcol_engine.fitting import Recipe
 from hotcol_engine.graph import Graph
 from hotcol_engine.sources.csv.options import ReadOptions
-from hotcol_engine.sources.paths import PathLike
+from hotcol_engine.sources.paths import PathLike, expand_home
 
 
 @dataclass(eq=False, repr=False)
@@ -39,7 +38,7 @@ class Plan(Estimator):
     @classmethod
     def from_toml(cls, path: PathLike) -> "Plan":
         """The plan that a TOML file describes."""
-        if not (file := Path(path).expanduser()).exists():
+        if not (file := expand_home(path)).exists():
             raise InputNotFoundError(f"There is no plan file {path}.")
         try:
             with reading(path):
@@ -48,6 +47,8 @@ class Plan(Estimator):
             if not steps or not isinstance(steps, list) or "steps" in options:
                 raise HotcolError("A plan needs a [[step]] table for each step.")
             steps = [from_options(step, Step) for step in steps]
+            for step in (step for step in steps if isinstance(getattr(step, "table", None), str)):
+                step.table = file.parent / expand_home(step.table)
             plan = cls(steps, **cls.checked_names(options))
             plan._recipe()
         except ValueError as error:
@@ -58,6 +59,52 @@ class Plan(Estimator):
     def steps_(self) -> list[Any]:
         """Fitted copies of the steps, for looking at what each learned."""
         return [step.showing(self._graph) for step in self._graph.steps]  # type: ignore[attr-defined]
+
+    def inverse_transform(
+        self, X: Any, *, to: PathLike | None = None, overwrite: bool = False
+    ) -> Any:
+        """The input again. A step that has no inverse must have left its columns, by a suffix."""
+        return self._invert(X, to, overwrite)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """`deep` adds each step, named as by `make_pipeline`, and its options as step__option."""
+        params = super().get_params()
+        for name, step in self._named_steps().items() if deep else ():
+            params |= {name: step} | {f"{name}__{k}": v for k, v in step.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """A step may also be named by its position, as in steps__0__folds."""
+        own = super().get_params()
+        super().set_params(**{name: params.pop(name) for name in own if name in params})
+        names = list(self._named_steps())
+        numbers = {name: n for n, name in enumerate(names)}
+        numbers |= {f"steps__{n}": n for n in range(len(names))}
+        for key in sorted(params, key=lambda key: key not in numbers):
+            name, _, option = (key, "", "") if key in numbers else key.rpartition("__")
+            if name not in numbers:
+                hint = nearest(key, self.get_params())
+                raise HotcolError(f"Plan has no option {show(key)}. {hint}")
+            if option:
+                self.steps[numbers[name]].set_params(**{option: params[key]})
+            else:
+                self.steps = [
+                    params[key] if n == numbers[name] else s for n, s in enumerate(self.steps)
+                ]
+        return self
+
+    def _named_steps(self) -> dict[str, Step]:
+        steps = self.steps if isinstance(self.steps, list | tuple) else []
+        if not all(isinstance(step, Step) for step in steps):
+            return {}
+        names = [type(step).__name__.lower() for step in steps]
+        return {
+            f"{name}-{names[: n + 1].count(name)}" if names.count(name) > 1 else name: step
+            for n, (name, step) in enumerate(zip(names, steps, strict=True))
+        }
+
+    def _needs_y(self) -> bool:
+        return self.target is None and any(s.supervised for s in self._named_steps().values())
 
     def _recipe(self) -> Recipe:
         steps = self.steps

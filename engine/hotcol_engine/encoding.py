@@ -1,29 +1,30 @@
 """The pass that applies a fitted graph, to memory or to a sink."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
 from hotcol_engine.columns import Column, all_missing, decoded
 from hotcol_engine.errors import HotcolError, nearest, show
-from hotcol_engine.graph import Field, Graph
+from hotcol_engine.graph import Field, Graph, Node, lanes_of
 from hotcol_engine.rows import Rows, Run
-from hotcol_engine.sinks import Sink
+from hotcol_engine.sinks import Sink, TableSink
 from hotcol_engine.sources.base import Batch, Source
+
+Span = TypeVar("Span", bound=Field | Node)
 
 
 def layout_for(graph: Graph, source: Source) -> list[Field]:
     """The output's columns: those of the fit in its order, then any that it never saw."""
     present = set(source.names)
-    for node in graph.nodes:
-        name = node.input.root.name
+    for name in (root.name for node in graph.nodes for root in node.roots):
         if name not in present and name != graph.target:
             hint = nearest(name, source.names)
             raise HotcolError(
                 f"Column {show(name)} was fitted, but is absent{source.where}. {hint}"
             )
-    layout = [field for field in graph.layout if field.root.name in present]
+    layout = [field for field in graph.layout if all(r.name in present for r in field.roots)]
     others = [name for name in source.names if name not in graph.inputs and graph.keep_others]
     if clashes := sorted({field.name for field in layout}.intersection(others)):
         raise HotcolError(
@@ -32,21 +33,35 @@ def layout_for(graph: Graph, source: Source) -> list[Field]:
     return layout + [Field(name) for name in others]
 
 
-def encode_batch(run: Run, batch: Batch, fields: Sequence[Field]) -> list[Column]:
-    """These columns of one batch. Each input column, with all that is made of it, is a task."""
-    lanes: dict[Field, list[Field]] = defaultdict(list)
-    for field in fields:
-        lanes[field.root].append(field)
-    made: dict[Field, Column] = {}
+def in_lanes(
+    run: Run, batch: Batch, spans: Sequence[Span], make: Callable[[Rows, Span], Any]
+) -> list[Any]:
+    """What `make` gives each span. An input column, with all that is made of it, is a task."""
+    lanes = lanes_of(spans, lambda span: span.roots)
+    made: dict[Span, Any] = {}
 
-    def encode(lane: list[Field]) -> None:
+    def encode(lane: list[Span]) -> None:
         rows = Rows(run, batch)
-        for field in lane:
-            made[field] = rows.column(field) if field.node else _passed_through(rows, field)
+        for span in lane:
+            made[span] = make(rows, span)
+        rows.forget()
         run.progress.advance(batch.n_rows / len(lanes))
 
-    run.team.map(encode, list(lanes.values()), leaf=False)
-    return [made[field] for field in fields]
+    run.team.map(encode, lanes, leaf=False)
+    return [made[span] for span in spans]
+
+
+def output_column(rows: Rows, field: Field) -> Column:
+    return rows.column(field) if field.node else _passed_through(rows, field)
+
+
+def last_batches(run: Run, layout: Sequence[Field | Node]) -> Iterator[Batch]:
+    """Start the pass that makes these outputs."""
+    names = [*(root.name for span in layout for root in span.roots), *run.roles]
+    passed = {span.name for span in layout if isinstance(span, Field) and not span.node}
+    run.last_pass, run.source.width = True, max(run.source.width, len(layout))
+    run.progress.start("Encoding", run.source.n_rows)
+    return run.source.batches(names, as_keys=set(names) - passed, last=True)
 
 
 def _passed_through(rows: Rows, field: Field) -> Column:
@@ -78,21 +93,24 @@ def schema_of(layout: Sequence[Field], source: Source) -> pa.Schema:
 def encode_all(run: Run, layout: Sequence[Field], sink: Sink) -> int:
     """Encode every batch into a sink. Returns the number of rows."""
     schema = schema_of(layout, run.source)
-    names = [field.root.name for field in layout]
     passed = {field.name for field in layout if not field.node}
     sizes = []
 
     def prepare(numbered: tuple[int, Batch]) -> object:
         number, batch = numbered
-        columns = encode_batch(run, batch, layout)
+        columns = in_lanes(run, batch, layout, output_column)
         sizes.append(batch.n_rows)
         arrays = map(pa.chunked_array, columns, schema.types)
         return sink.prepare(number, pa.Table.from_arrays(list(arrays), schema=schema))
 
-    run.last_pass = True
-    run.progress.start("Encoding", run.source.n_rows)
-    batches = run.source.batches(names, as_keys=set(names) - passed, last=True)
+    batches = last_batches(run, layout)
     tasks = ((None if sink.ordered else n, (n, batch)) for n, batch in enumerate(batches))
     with sink.writing(schema, passed, run.source, run.team):
         run.team.in_turn(tasks, prepare, sink.commit)
     return sum(sizes)
+
+
+def read_columns(run: Run, names: Sequence[str]) -> pa.Table:
+    """Some of a source's columns, whole."""
+    encode_all(run, [Field(name) for name in names], sink := TableSink())
+    return sink.table

@@ -5,6 +5,8 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from functools import cache
+from typing import Any
 
 import pyarrow as pa
 
@@ -15,6 +17,20 @@ class HotcolError(ValueError):
 
 class NotFittedError(HotcolError, AttributeError):
     """A step or plan was used before `fit`."""
+
+
+@cache
+def _also(other: type) -> type[NotFittedError]:
+    def pickled(error: NotFittedError) -> tuple[Any, ...]:
+        return not_fitted, error.args
+
+    return type("NotFittedError", (NotFittedError, other), {"__reduce__": pickled})
+
+
+def not_fitted(message: str) -> NotFittedError:
+    """It is scikit-learn's error too, if anyone can be catching that."""
+    other = getattr(sys.modules.get("sklearn.exceptions"), "NotFittedError", None)
+    return (_also(other) if other else NotFittedError)(message)
 
 
 class InputNotFoundError(HotcolError, FileNotFoundError):

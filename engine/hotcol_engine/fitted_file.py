@@ -12,13 +12,14 @@ import pyarrow.compute as pc
 
 from hotcol_engine.buffers import to_arrow, values_of
 from hotcol_engine.errors import HotcolError, InputNotFoundError
-from hotcol_engine.graph import Field, Graph, Node, Step
-from hotcol_engine.sources.paths import PathLike
+from hotcol_engine.graph import Field, Graph, Node, Step, saved
+from hotcol_engine.sources.paths import PathLike, expand_home
 from hotcol_engine.vocabulary import Vocabulary
 from hotcol_kernels.keys import FAR
 
 FORMAT, VERSION = "hotcol", 1
 _MANIFEST = "manifest.json"
+_STORED = {"vocabulary": Vocabulary, "array": np.ndarray, "table": pa.Table}
 
 
 def _ipc(table: pa.Table) -> pa.Buffer:
@@ -36,14 +37,16 @@ def write(path: Path, graph: Graph, estimator: dict[str, Any]) -> None:
     with zipfile.ZipFile(path, "w") as archive:
 
         def stored(value: Any) -> Any:
-            if not isinstance(value, Vocabulary | np.ndarray):
-                return {"value": value}
+            """What JSON cannot hold becomes a member of its own."""
             if id(value) not in members:
                 members[id(value)] = name = f"tables/{len(members)}.arrow"
                 archive.writestr(zipfile.ZipInfo(name), memoryview(_ipc(_as_table(value))))
-            if isinstance(value, Vocabulary):
-                return {"vocabulary": members[id(value)]}
-            return {"array": members[id(value)], "shape": value.shape}
+            kind = next(kind for kind, type_ in _STORED.items() if isinstance(value, type_))
+            return {
+                "stored": kind,
+                "in": members[id(value)],
+                "shape": getattr(value, "shape", None),
+            }
 
         types = [pa.field(field.name, field.type or pa.null()) for field in fields]
         archive.writestr(
@@ -53,9 +56,9 @@ def write(path: Path, graph: Graph, estimator: dict[str, Any]) -> None:
         nodes = [
             {
                 "step": step_numbers[id(node.step)],
-                "input": numbers[node.input],
+                "inputs": [numbers[field] for field in node.inputs],
                 "n_outputs": len(node.outputs),
-                "learned": {k: stored(v) for k, v in node.learned.items() if not k.startswith("_")},
+                "learned": saved(node.learned),
             }
             for node in graph.nodes
         ]
@@ -71,11 +74,14 @@ def write(path: Path, graph: Graph, estimator: dict[str, Any]) -> None:
             "keep_others": graph.keep_others,
             "reading": graph.reading,
             "fingerprint": graph.fingerprint,
+            "named": graph.named,
         }
-        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest))
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, default=stored))
 
 
-def _as_table(value: Vocabulary | np.ndarray[Any, Any]) -> pa.Table:
+def _as_table(value: Any) -> pa.Table:
+    if isinstance(value, pa.Table):
+        return value
     if isinstance(value, Vocabulary):
         return value.to_table()
     return pa.Table.from_arrays([to_arrow(np.ascontiguousarray(value).reshape(-1))], ["value"])
@@ -85,10 +91,10 @@ def read(
     path: PathLike, rebuild: Callable[[dict[str, Any]], tuple[Any, list[Step]]]
 ) -> tuple[Any, Graph]:
     """`rebuild` turns the caller's description back into an estimator and its steps."""
-    if not Path(path).expanduser().is_file():
+    if not expand_home(path).is_file():
         raise InputNotFoundError(f"There is no fitted file {path}.")
     try:
-        with zipfile.ZipFile(Path(path).expanduser()) as archive:
+        with zipfile.ZipFile(expand_home(path)) as archive:
             if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):
                 raise ValueError("it is compressed")
             manifest = json.loads(archive.read(_MANIFEST))
@@ -115,17 +121,18 @@ def _graph(archive: zipfile.ZipFile, manifest: dict[str, Any], steps: list[Step]
         found.validate(full=True)
         return found
 
-    vocabularies: dict[str, Vocabulary] = {}
+    loaded: dict[str, Any] = {}
 
-    def restored(entry: dict[str, Any]) -> Any:
-        if name := entry.get("vocabulary"):
-            vocabularies[name] = vocabularies.get(name) or _vocabulary(table(name))
-            return vocabularies[name]
-        if name := entry.get("array"):
-            array = table(name)[0].combine_chunks()
-            dtype = {"uint32": "u4", "uint64": "u8", "double": "f8"}[str(array.type)]
-            return values_of(array, dtype).reshape(entry["shape"]).copy()
-        return entry["value"]
+    def restored(entry: Any) -> Any:
+        if isinstance(entry, list):
+            return list(map(restored, entry))
+        if not isinstance(entry, dict):
+            return entry
+        if "stored" not in entry:
+            return _with_right_sizes({key: restored(value) for key, value in entry.items()})
+        if (name := entry["in"]) not in loaded:
+            loaded[name] = _from_table(entry["stored"], table(name), entry["shape"])
+        return loaded[name]
 
     schema = table("fields.arrow").schema
     fields = [
@@ -134,16 +141,27 @@ def _graph(archive: zipfile.ZipFile, manifest: dict[str, Any], steps: list[Step]
     made, nodes = manifest["n_inputs"], []
     inputs = {field.name: field for field in fields[:made]}
     for entry in manifest["nodes"]:
-        learned = {key: restored(value) for key, value in entry["learned"].items()}
-        outputs = fields[made : made + entry["n_outputs"]]
-        nodes.append(Node(steps[entry["step"]], fields[:made][entry["input"]], outputs, learned))
-        _check_sizes(learned)
+        own, outputs = (
+            [fields[n] for n in entry["inputs"]],
+            fields[made : made + entry["n_outputs"]],
+        )
+        if not all(0 <= number < made for number in entry["inputs"]):
+            raise ValueError("a step reads a later one")
+        nodes.append(Node(steps[entry["step"]], own, outputs, restored(entry["learned"])))
         for field in outputs:
             field.node = nodes[-1]
         made += len(outputs)
     layout = [fields[number] for number in manifest["layout"]]
-    rest = (manifest[key] for key in ("target", "keep_others", "reading", "fingerprint"))
+    rest = (manifest[key] for key in ("target", "keep_others", "reading", "fingerprint", "named"))
     return Graph(steps, inputs, nodes, layout, *rest)
+
+
+def _from_table(kind: str, table: pa.Table, shape: list[int]) -> Any:
+    if kind != "array":
+        return table if kind == "table" else _vocabulary(table)
+    array = table[0].combine_chunks()
+    dtype = {"int32": "i4", "uint32": "u4", "uint64": "u8", "double": "f8"}[str(array.type)]
+    return values_of(array, dtype).reshape(shape).copy()
 
 
 def _vocabulary(table: pa.Table) -> Vocabulary:
@@ -161,9 +179,12 @@ def _vocabulary(table: pa.Table) -> Vocabulary:
     return Vocabulary.from_table(table)
 
 
-def _check_sizes(learned: dict[str, Any]) -> None:
+def _with_right_sizes(learned: dict[str, Any]) -> dict[str, Any]:
     """Kernels index these tables by code without a check."""
     if vocabulary := learned.get("vocabulary"):
         arrays = (value for value in learned.values() if isinstance(value, np.ndarray))
         if any(len(array) != vocabulary.n_codes for array in arrays):
             raise ValueError("a table does not match its vocabulary")
+        if "size" in learned and learned["places"].max() >= learned["size"]:
+            raise ValueError("a code is out of range")
+    return learned

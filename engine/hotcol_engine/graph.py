@@ -1,7 +1,11 @@
 """A plan bound to a table: which step makes which column from which."""
 
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeAlias
+import dataclasses
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeAlias, TypeVar
 
 import pyarrow as pa
 
@@ -10,33 +14,75 @@ from hotcol_engine.columns import Column
 if TYPE_CHECKING:
     from hotcol_engine.rows import Rows
     from hotcol_engine.states.pool import States
+    from hotcol_engine.updating import Merger
 
-# What a step learned about a column: JSON values, NumPy arrays and vocabularies. Keys that start
-# with an underscore are derived from the rest, or serve the fit alone, and are not saved.
+Item = TypeVar("Item")
+
+# What a step learned about a column: JSON values, NumPy arrays, Arrow tables and vocabularies. Keys
+# that start with an underscore are derived from the rest, or serve the fit alone: none is saved.
 Learned: TypeAlias = dict[str, Any]
+
+# What a step takes, and what it gives.
+CATEGORIES, QUANTITIES, WORDS = "categories", "numbers", "text"
+CODES, STATISTICS, VALUES = "codes", "statistics", "values"
+
+# The fields that some `columns` mean to a step that takes this.
+Choose: TypeAlias = Callable[[Any, str], list["Field"]]
+
+
+class Made(NamedTuple):
+    """An output that a step announces."""
+
+    name: str
+    type: pa.DataType
+    beside: int | None = 0  # the input that it replaces or follows; None is the table's end
+    firm: bool = True  # the user chose the name, so it may not give way to another column's
 
 
 class Step(Protocol):
     """What the engine needs of a step."""
 
     columns: Any
-    suffix: str | None
-    numeric: ClassVar[bool]  # it takes numbers, not categories
-    statistic: ClassVar[bool]  # it gives shares or means, not codes
+    gives: ClassVar[str]
+    takes_lists: ClassVar[bool]
+    any_kind: ClassVar[bool]  # its columns may change between text and numbers
     supervised: ClassVar[bool]
-    nullable: ClassVar[bool]  # it can give missing values
+
+    @property
+    def keeps_sources(self) -> bool: ...
+
+    @property
+    def nullable(self) -> bool:
+        """Whether it can give missing values."""
+
+    @property
+    def learns(self) -> bool:
+        """Whether more rows would change it."""
+
+    @property
+    def roles(self) -> list[str]:
+        """The columns that it reads beside the target, only while it is fitted."""
+
+    def inputs(self, choose: Choose) -> list[list["Field"]]:
+        """The inputs of each of its nodes."""
 
     def survey(self, states: "States") -> object:
-        """Ask for what must be known of the target before the outputs are."""
+        """Ask for what must be known of the target and the roles before all else."""
 
-    def outputs(self, states: "States") -> dict[str, pa.DataType]:
-        """What each output adds to the column's name, and its type."""
+    def outputs(self, node: "Node", states: "States | None") -> list[Made] | None:
+        """None if they are known only once the node has learned. After that it needs no states."""
 
-    def needs(self, field: "Field", states: "States") -> tuple[Any, ...]:
+    def needs(self, node: "Node", states: "States") -> tuple[Any, ...]:
         """The states to fill in a pass over the rows."""
 
     def learn(self, node: "Node", states: "States", *filled: Any) -> Learned:
         """Turn those states into what `encode` needs."""
+
+    def why_not_updated(self) -> str | None:
+        """What stops `combine` from being exact, if anything does."""
+
+    def combine(self, node: "Node", other: Learned, merger: "Merger") -> Learned:
+        """What a fit on the rows of both would have learned. It changes neither."""
 
     def encode(self, node: "Node", rows: "Rows") -> list[Column]:
         """Each output, for one batch."""
@@ -48,23 +94,48 @@ class Field:
 
     name: str
     node: "Node | None" = None
-    type: pa.DataType | None = None  # an input column has one once a step reads it
+    type: pa.DataType = None  # an input column has one once a step reads it
     kind: str | None = None  # None if any kind will do: the fit saw only missing values
 
     @property
-    def root(self) -> "Field":
-        """The input column that this one comes from."""
-        return self.node.input.root if self.node else self
+    def roots(self) -> tuple["Field", ...]:
+        """The input columns that this one comes from."""
+        return self.node.roots if self.node else (self,)
 
 
 @dataclass(eq=False)
 class Node:
-    """One step on one column."""
+    """One step on one column, or on several that it takes together."""
 
     step: Step
-    input: Field
-    outputs: list[Field] = field(default_factory=list)
-    learned: Learned = field(default_factory=dict)
+    inputs: list[Field]
+    outputs: list[Field] = dataclasses.field(default_factory=list)
+    learned: Learned = dataclasses.field(default_factory=dict)
+
+    @property
+    def input(self) -> Field:
+        return self.inputs[0]
+
+    @cached_property
+    def roots(self) -> tuple[Field, ...]:
+        return tuple(dict.fromkeys(root for field in self.inputs for root in field.roots))
+
+    def ancestors(self) -> Iterator["Node"]:
+        """The nodes whose outputs reach this one."""
+        for parent in dict.fromkeys(field.node for field in self.inputs if field.node):
+            yield parent
+            yield from parent.ancestors()
+
+    def derived(self, key: str, make: Callable[[], Item]) -> Item:
+        """Something made from what was learned, when it is first needed."""
+        if key not in self.learned:
+            self.learned[key] = make()
+        made: Item = self.learned[key]
+        return made
+
+
+def saved(learned: Learned) -> Learned:
+    return {key: value for key, value in learned.items() if not key.startswith("_")}
 
 
 @dataclass
@@ -77,10 +148,52 @@ class Graph:
     layout: list[Field]  # the output's columns, in order
     target: str | None
     keep_others: bool  # whether columns that the fit never saw pass through
-    reading: dict[str, Any] = field(default_factory=dict)  # how CSV files were read
-    fingerprint: dict[str, Any] = field(default_factory=dict)  # of the rows behind target means
+    reading: dict[str, Any] = dataclasses.field(default_factory=dict)  # how CSV files were read
+    fingerprint: dict[str, Any] = dataclasses.field(
+        default_factory=dict
+    )  # of the rows that were counted
+    named: bool = True  # whether the input's columns had names
 
     @property
     def fields(self) -> list[Field]:
         """The input's columns, then every node's outputs."""
         return [*self.inputs.values(), *(output for node in self.nodes for output in node.outputs)]
+
+    @property
+    def roles(self) -> set[str]:
+        """The target, and the columns of weights, groups and times."""
+        roles = {name for step in self.steps for name in step.roles}
+        return roles if self.target is None else {self.target, *roles}
+
+    def copy(self) -> "Graph":
+        """New fields and nodes, which share what was learned."""
+        new, nodes = {field: replace(field) for field in self.fields}, []
+        for node in self.nodes:
+            inputs, outputs = ([new[f] for f in fields] for fields in (node.inputs, node.outputs))
+            nodes.append(Node(node.step, inputs, outputs, saved(node.learned)))
+            for output in outputs:
+                output.node = nodes[-1]
+        own = {name: new[field] for name, field in self.inputs.items()}
+        return replace(self, inputs=own, nodes=nodes, layout=[new[f] for f in self.layout])
+
+
+def lanes_of(items: Sequence[Item], roots: Callable[[Item], Iterable[Field]]) -> list[list[Item]]:
+    """The items in groups that share no input column, and so can be worked on apart."""
+    leaders: dict[Field, Field] = {}
+
+    def leader(root: Field) -> Field:
+        while root in leaders:
+            root = leaders[root]
+        return root
+
+    firsts = []
+    for item in items:
+        first, *others = roots(item)
+        firsts.append(first)
+        for other in others:
+            if leader(other) is not leader(first):
+                leaders[leader(other)] = leader(first)
+    lanes = defaultdict(list)
+    for first, item in zip(firsts, items, strict=True):
+        lanes[leader(first)].append(item)
+    return list(lanes.values())

@@ -9,11 +9,13 @@ from hotcol_engine.buffers import byte_strings
 from hotcol_engine.columns import Column
 from hotcol_engine.keys import Encode, KeyArray, encode_keys
 from hotcol_engine.team import Team
+from hotcol_engine.vocabulary import Vocabulary, listed_keys
 from hotcol_kernels.hashing import hash_keys
 from hotcol_kernels.jit import Array
 from hotcol_kernels.xxh3 import make_secret
 
 ALGORITHMS = {"xxh3": 64, "murmur3": 32}  # bits of each one's seed and hash
+WHOLE_HASH = 2**64  # as the number of buckets
 MISSING_BYTES = b"\xff"  # no text is spelt so in UTF-8
 
 
@@ -35,7 +37,8 @@ def hash_bytes(algorithm: str, key: bytes, seed: int) -> int:
 @lru_cache(maxsize=4096)
 def _salted(algorithm: str, salt: str, seed: int, buckets: int) -> Encode:
     seed = hash_bytes(algorithm, salt.encode(), seed)
-    return _encoder(algorithm, seed, buckets, hash_bytes(algorithm, MISSING_BYTES, seed) % buckets)
+    missing = hash_bytes(algorithm, MISSING_BYTES, seed) % buckets
+    return _encoder(algorithm, seed, buckets % WHOLE_HASH, missing)
 
 
 def mixed_seed(seed: int, purpose: bytes) -> np.uint64:
@@ -54,3 +57,12 @@ def hash_column(
     dtype = bucket_dtype(buckets)
     encode = _salted(algorithm, salt, seed, buckets)
     return encode_keys(column, encode, f"u{dtype}", team).view(dtype)
+
+
+def hash_levels(vocabulary: Vocabulary, salt: str, seed: int, buckets: int) -> Array:
+    """What `hash_column` gives each level, by code."""
+    out = np.zeros(vocabulary.n_codes, f"u{bucket_dtype(buckets)}")
+    if len(out) > 1:
+        levels = listed_keys(vocabulary.to_table())
+        _salted("xxh3", salt, seed, buckets)(levels.view, 0, out[1:])
+    return out.view(bucket_dtype(buckets))

@@ -1,11 +1,11 @@
-"""Recognising the training rows, whose labels `transform` would hand back to them."""
+"""Recognising rows that were counted: `transform` would hand them their own labels."""
 
 from pathlib import Path
 from typing import Any
 
 import xxhash
 
-from hotcol_engine.columns import cut
+from hotcol_engine.columns import NESTED, cut
 from hotcol_engine.errors import HotcolError, reading, warn
 from hotcol_engine.graph import Field, Graph
 from hotcol_engine.hashing import hash_column
@@ -14,7 +14,7 @@ from hotcol_engine.sources.base import Source
 from hotcol_engine.team import Team
 
 _END_BYTES = 1 << 16
-_HEAD_ROWS, _HEAD_COLUMNS = 1024, 4
+_HEAD_ROWS, _HEAD_COLUMNS, _MOST_TABLES = 1024, 4, 256
 
 
 def _file_mark(path: Path) -> str:
@@ -34,43 +34,70 @@ class _Head:
     """A state: the number of rows, and a digest of a column's first values."""
 
     def __init__(self, field: Field) -> None:
-        self.field, self.mark, self.n_rows = field, "", 0
+        self.fields, self.mark, self.n_rows = [field], "", 0
 
     def update(self, rows: Rows) -> None:
-        self.mark = self.mark or _head_mark(self.field, rows)
+        self.mark = self.mark or _head_mark(self.fields[0], rows)
         self.n_rows += rows.n_rows
 
 
 class Fingerprint:
-    """Taken while a graph with a target step is fitted."""
+    """Taken while a graph is fitted: of its files and, for a target step, of its first rows."""
 
     def __init__(self, graph: Graph) -> None:
-        roots = dict.fromkeys(node.input.root for node in graph.nodes if node.step.supervised)
-        self.states = [_Head(field) for field in list(roots)[:_HEAD_COLUMNS]]
+        self._graph, self._heads = graph, list[_Head]()
+
+    def unfilled(self) -> list[_Head]:
+        """The states to add to the next pass."""
+        if self._heads:
+            return []
+        nodes = (node for node in self._graph.nodes if node.step.supervised)
+        roots = dict.fromkeys(r for node in nodes for r in node.roots if r.kind != NESTED)
+        self._heads = [_Head(field) for field in list(roots)[:_HEAD_COLUMNS]]
+        return self._heads
 
     def of(self, source: Source) -> dict[str, Any]:
+        heads = {head.fields[0].name: head.mark for head in self._heads}
+        learns = any(step.learns for step in self._graph.steps)
         return {
-            "files": sorted({_file_mark(path) for path in source.filled_files}),
-            "n_rows": self.states[0].n_rows,
-            "heads": {head.field.name: head.mark for head in self.states},
+            "files": sorted({_file_mark(path) for path in source.filled_files if learns}),
+            "tables": [{"n_rows": self._heads[0].n_rows, "heads": heads}] if heads else [],
         }
 
 
-def guard(graph: Graph, run: Run) -> None:
-    """Refuse the fitted files, and warn of the fitted rows in memory."""
-    if not (known := graph.fingerprint):
+def joined_fingerprints(first: dict[str, Any], second: dict[str, Any]) -> dict[str, Any]:
+    if set(first["files"]) & set(second["files"]):
+        raise HotcolError("Both fits counted the same file. Fit them on different rows.")
+    return {
+        "files": sorted(first["files"] + second["files"]),
+        "tables": (first["tables"] + second["tables"])[-_MOST_TABLES:],
+    }
+
+
+def counted_file(graph: Graph, source: Source) -> Path | None:
+    """A file of the source that the fit read."""
+    marks = set(graph.fingerprint["files"])
+    return next((path for path in source.filled_files if marks and _file_mark(path) in marks), None)
+
+
+def guard(graph: Graph, run: Run, partial: bool = False) -> None:
+    """Refuse the fitted files, and warn of the fitted rows in memory, or of a `partial` start."""
+    if not any(node.step.supervised for node in graph.nodes):
         return
-    source, marks = run.source, set(known["files"])
-    for path in source.filled_files if marks else []:
-        if _file_mark(path) in marks:
-            raise HotcolError(
-                f"{path} is a file that the plan was fitted on, so its target encodings would hold "
-                "each row's own label. Use fit_transform (on the command line: hotcol encode) for "
-                "training rows."
-            )
-    if source.in_memory and source.n_rows == known["n_rows"]:
-        rows = Rows(run, next(source.batches(list(known["heads"]))))
-        if all(_head_mark(graph.inputs[name], rows) == m for name, m in known["heads"].items()):
+    source = run.source
+    if path := counted_file(graph, source):
+        raise HotcolError(
+            f"{path} is a file that the plan was fitted on, so its target encodings would hold "
+            "each row's own label. Use fit_transform (on the command line: hotcol encode) for "
+            "training rows."
+        )
+    start = partial and (source.n_rows or 0) >= _HEAD_ROWS
+    tables = [t for t in graph.fingerprint["tables"] if start or t["n_rows"] == source.n_rows]
+    if source.in_memory and tables:
+        names = list(dict.fromkeys(name for table in tables for name in table["heads"]))
+        rows = Rows(run, next(source.batches(names)))
+        marks = {name: _head_mark(graph.inputs[name], rows) for name in names}
+        if any(table["heads"].items() <= marks.items() for table in tables):
             warn(
                 "These look like the rows that were fitted, so their target encodings hold each "
                 "row's own label. Use fit_transform for training rows."

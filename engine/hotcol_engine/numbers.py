@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from hotcol_engine.buffers import for_kernel, validity_of, values_of
-from hotcol_engine.columns import decoded, nanoseconds
+from hotcol_engine.buffers import empty, for_kernel, validity_of, values_of
+from hotcol_engine.columns import Column, alongside, decoded, length, nanoseconds
 from hotcol_kernels.jit import Array
 
 _is = pa.types
@@ -45,3 +45,14 @@ def numbers_of(chunk: pa.Array) -> Numbers:
     )
     values = for_kernel(values_of(array, f"{code}{array.type.byte_width}"))
     return Numbers(array, values, validity_of(array), nanoseconds(array.type))
+
+
+def as_floats(column: Column, out: Array | None = None) -> Array:
+    """A column's numbers as float64, NaN where missing."""
+    out = empty(length(column), np.float64) if out is None else out
+    for chunk, rows in alongside(column, out):
+        numbers = numbers_of(chunk)
+        rows[:] = numbers.values
+        if numbers.validity:
+            rows[~numbers.valid(np.arange(len(rows)))] = np.nan
+    return out

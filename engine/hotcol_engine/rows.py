@@ -9,15 +9,19 @@ import numpy as np
 import pyarrow as pa
 
 from hotcol_engine.columns import NESTED, Column, all_missing, cut, describe, kind_of, tidy
-from hotcol_engine.errors import HotcolError, show
+from hotcol_engine.errors import HotcolError, nearest, show
 from hotcol_engine.graph import Field
+from hotcol_engine.lists import Tokens, token_type, tokens_of
 from hotcol_engine.progress import Progress
 from hotcol_engine.sources.base import Batch, Source
+from hotcol_engine.sources.spool import Spool
 from hotcol_engine.team import Team
-from hotcol_engine.vocabulary import Vocabulary
+from hotcol_engine.vocabulary import Vocabulary, missing_rows
 from hotcol_kernels.jit import Array
 
 Result = TypeVar("Result")
+_Coded = tuple[Field, Vocabulary]
+Keys = Callable[[], Column]  # makes the keys of a field that are not simply its values
 
 UNKNOWN = ("encode", "error")  # what may become of an unseen value
 KEPT_BYTES = 400 << 20  # of codes from the fit, which spare a later pass reading and hashing
@@ -29,28 +33,39 @@ class Run:
     def __init__(self, source: Source, team: Team, progress: Progress, training: bool) -> None:
         self.source, self.team, self.progress, self.training = source, team, progress, training
         self.given: dict[Field, Column] = {}  # columns that came beside the table, such as `y`
-        self.last_pass = False
+        self.roles: dict[str, Field] = {}  # which any lane of a pass over training rows may read
+        self.complete: set[Vocabulary] = set()  # which hold every value of these rows
+        self.spool, self.last_pass = Spool(), False
         self.unseen: Counter[Field] = Counter()
         self.lock = threading.Lock()
         self._kept: dict[Hashable, Array] = {}
         self._kept_bytes = 0
         self._all_kept: dict[Vocabulary, bool] = {}
 
-    def keep(self, vocabulary: Vocabulary, batch: Batch, codes: Array, cheap_again: bool) -> None:
+    def role(self, name: str, role: str) -> Field:
+        """The input's column of targets, weights, groups or times."""
+        if name not in self.source.names:
+            hint = nearest(name, self.source.names)
+            raise HotcolError(f"The {role} {show(name)} is not a column{self.source.where}. {hint}")
+        if name not in self.roles:
+            type_ = self.source.type(name)
+            self.roles[name] = Field(name, type=type_, kind=kind_of(type_))
+        return self.roles[name]
+
+    def keep(self, coded: _Coded, batch: Batch, codes: Array, cheap_again: bool) -> None:
         """Keep a batch's codes for the next pass, if that pays and they fit the budget."""
+        vocabulary = coded[1]
         if not (cheap_again or self.source.in_memory):
             codes = codes.astype(np.min_scalar_type(vocabulary.n_codes), copy=False)
         with self.lock:
             fits = not cheap_again and self._kept_bytes + codes.nbytes <= KEPT_BYTES
             if fits or self.source.in_memory:
-                self._kept[vocabulary, batch.first_row, batch.n_rows] = codes
+                self._kept[coded, batch.first_row, batch.n_rows] = codes
                 self._kept_bytes += codes.nbytes
             self._all_kept[vocabulary] = fits and self._all_kept.get(vocabulary, True)
-        if self.source.in_memory and batch.n_rows == self.source.n_rows:
-            vocabulary.free_index()  # the next column's index can have its pages
 
-    def kept(self, vocabulary: Vocabulary, batch: Batch) -> Array | None:
-        key = vocabulary, batch.first_row, batch.n_rows
+    def kept(self, coded: _Coded, batch: Batch) -> Array | None:
+        key = coded, batch.first_row, batch.n_rows
         codes = self._kept.pop(key, None) if self.last_pass else self._kept.get(key)
         return None if codes is None else codes.astype(np.uint32, copy=False)
 
@@ -71,7 +86,9 @@ class Rows:
         self.first_row, self.n_rows = batch.first_row, batch.n_rows
         self._stored: dict[Field, list[tuple[str, Column]]] = {}
         self._columns: dict[Field, Column] = {}
-        self._codes: dict[Vocabulary, Array] = {}
+        self._tokens: dict[Field, Tokens] = {}
+        self._codes: dict[_Coded, Array] = {}
+        self._unseen: Counter[Field] = Counter()
 
     def stored(self, field: Field) -> list[tuple[str, Column]]:
         """An input column as it is stored, in parts, each with the place that it is from."""
@@ -94,45 +111,94 @@ class Rows:
                 self._columns[field] = tidy(chunks)
         return self._columns[field]
 
-    def add_levels(self, field: Field, vocabulary: Vocabulary) -> None:
-        """Give a vocabulary the values that it lacks."""
-        column = self.column(field)
-        self._codes[vocabulary] = codes = vocabulary.add(column, self.team)
-        if not self.run.last_pass:
-            self.run.keep(vocabulary, self.batch, codes, all(map(_cheap_to_read, column)))
+    def tokens(self, field: Field) -> Tokens:
+        """A column's keys: the items of its lists, or else its values."""
+        if field.kind != NESTED:
+            return Tokens(self.column(field))
+        if field not in self._tokens:
+            self._tokens[field] = checked_tokens(field, self.column(field))
+        return self._tokens[field]
 
-    def codes(self, field: Field, vocabulary: Vocabulary, unknown: str = "encode") -> Array:
-        """Each row's code. Unseen values get 0, or an error if `unknown` is "error"."""
-        if vocabulary not in self._codes:
-            codes = self.run.kept(vocabulary, self.batch)
-            if codes is None:
-                codes = vocabulary.find(self.column(field), self.team)
-                if not self.run.training:
-                    self._count_unseen(field, codes)
-            self._codes[vocabulary] = codes
-        codes = self._codes[vocabulary]
-        if unknown == "error" and not codes.all():
-            row = int(codes.argmin())
-            value = cut(self.column(field), row, row + 1)[0].to_pylist()[0]
-            raise HotcolError(
-                f"Column {show(field.name)} holds {show(value)} in {self.batch.place(row)}, which "
-                'the fit never saw. Fit on rows that have it, or leave out unknown="error".'
+    def add_levels(self, field: Field, vocabulary: Vocabulary, keys: Keys | None = None) -> None:
+        """Give a vocabulary the values that it lacks."""
+        column = keys() if keys else self.tokens(field).keys
+        self._codes[field, vocabulary] = codes = vocabulary.add(column, self.team)
+        self.run.complete.add(vocabulary)
+        if not self.run.last_pass:
+            self.run.keep((field, vocabulary), self.batch, codes, all(map(_cheap_to_read, column)))
+
+    def done_with(self, vocabulary: Vocabulary) -> None:
+        """If all rows have their codes, let the next column's index have this one's pages."""
+        source = self.run.source
+        if source.in_memory and self.n_rows == source.n_rows and not self.run.last_pass:
+            vocabulary.free_index()
+
+    def codes(
+        self,
+        field: Field,
+        vocabulary: Vocabulary,
+        unknown: str = "encode",
+        missing: bool = False,
+        keys: Keys | None = None,
+    ) -> Array:
+        """Each key's code. Unseen values get 0, or an error if `unknown` is "error".
+
+        With `missing`, a missing value is never unseen: if need be, it gets the code past the last.
+        """
+        column = keys or (lambda: self.tokens(field).keys)
+        if (coded := (field, vocabulary)) not in self._codes:
+            codes = self.run.kept(coded, self.batch)
+            self._codes[coded] = vocabulary.find(column(), self.team) if codes is None else codes
+        codes = self._codes[coded]
+        if self.run.training and vocabulary in self.run.complete:
+            return codes
+        n_unseen = self._count_zeros(codes)
+        if n_unseen and missing and not vocabulary.missing_code:
+            codes = np.where(
+                missing_rows(column(), self.team), np.uint32(vocabulary.n_codes), codes
             )
+            n_unseen = self._count_zeros(codes)
+        if self.run.last_pass:
+            self._unseen[field] = max(n_unseen, self._unseen[field])
+        if unknown == "error" and n_unseen:
+            raise self._unseen_error(field, int(codes.argmin()))
         return codes
+
+    def value(self, field: Field, row: int) -> Any:
+        """One value, for a message."""
+        return cut(self.column(field), row, row + 1)[0].to_pylist()[0]
 
     def shared(self, key: Hashable, make: Callable[[], Result]) -> Result:
         """Something that all columns of the batch use, made once."""
         return self.team.once(self.batch.made, key, make)
 
     def forget(self) -> None:
-        """Free what was made, now rather than when the last reference goes."""
-        for made in (self._stored, self._columns, self._codes):
+        """Report the unseen values, and free what was made."""
+        with self.run.lock:
+            self.run.unseen.update(self._unseen)
+        for made in (self._stored, self._columns, self._tokens, self._codes, self._unseen):
             made.clear()
 
-    def _count_unseen(self, field: Field, codes: Array) -> None:
+    def _count_zeros(self, codes: Array) -> int:
         seen: list[Any] = self.team.split(len(codes), lambda rows: np.count_nonzero(codes[rows]))
-        with self.run.lock:
-            self.run.unseen[field] += len(codes) - int(sum(seen))
+        return len(codes) - int(sum(seen))
+
+    def _unseen_error(self, field: Field, token: int) -> HotcolError:
+        offsets = self._tokens[field].offsets if field in self._tokens else None
+        row = token if offsets is None else int(offsets.searchsorted(token, "right")) - 1
+        crossed = field.node.inputs if field.node and field not in self._columns else []
+        value = [self.value(own, row) for own in crossed] or self.value(field, row)
+        return HotcolError(
+            f"Column {show(field.name)} holds {show(value)} in {self.batch.place(row)}, which "
+            'the fit never saw. Fit on rows that have it, or leave out unknown="error".'
+        )
+
+
+def checked_tokens(field: Field, column: Column) -> Tokens:
+    """The items of a field's lists, ready for kernels."""
+    type_, found = token_type(field.type), tokens_of(column, field.name)
+    own = Field(field.name, None, type_, kind_of(type_))
+    return found._replace(keys=tidy([_checked(own, chunk, "its lists") for chunk in found.keys]))
 
 
 def _cheap_to_read(chunk: pa.Array) -> bool:

@@ -7,8 +7,10 @@ import pyarrow as pa
 
 from hotcol_engine.columns import NESTED, NUMBERS, TEXT, describe, is_string, kind_of, value_type
 from hotcol_engine.errors import HotcolError, nearest, show
-from hotcol_engine.graph import Field, Step
+from hotcol_engine.graph import CATEGORIES, QUANTITIES, STATISTICS, VALUES, WORDS, Field, Step
+from hotcol_engine.lists import token_type
 from hotcol_engine.sources.base import Source
+from hotcol_engine.sparse import is_wide
 
 
 def as_names(columns: str | Sequence[str] | None) -> list[str]:
@@ -28,8 +30,11 @@ class Selector:
     `categorical` lists the numbers that are ids. None means that the step is not in a plan.
     """
 
-    def __init__(self, source: Source, target: str | None, categorical: list[str] | None) -> None:
+    def __init__(
+        self, source: Source, roles: set[str], target: str | None, categorical: list[str] | None
+    ) -> None:
         self._source, self._target, self._in_plan = source, target, categorical is not None
+        self._skipped, self._settled = roles, set[Field]()
         self._categorical = {
             name
             for pattern in categorical or []
@@ -40,75 +45,76 @@ class Selector:
             )
         }
 
-    def select(self, step: Step, table: dict[str, Field]) -> list[Field]:
+    def select(
+        self, step: Step, table: dict[str, Field], columns: list[str] | None, takes: str
+    ) -> list[Field]:
         who = type(step).__name__
-        free = {
-            name: field
+        free = [
+            name
             for name, field in table.items()
-            if name != self._target and (step.numeric or not _is_statistic(field))
-        }
-        if step.columns is None:
-            chosen = [f for f in free.values() if not self._in_plan or self._suits(step, f)]
+            if name not in self._skipped
+            and (takes == QUANTITIES or _origin(field) != STATISTICS)
+            and not is_wide(field)
+        ]
+        if columns is None:
+            names = [name for name in free if not self._in_plan or self._suits(takes, table[name])]
         else:
-            chosen = [
-                table[name]
-                for pattern in as_names(step.columns)
-                for name in (
-                    [pattern] if pattern in table else self._match(pattern, table, list(free), who)
-                )
-            ]
-        if not chosen:
-            wanted = "numeric" if step.numeric else "text, categorical or boolean"
+            names = [name for pattern in columns for name in _match(pattern, table, free, who)]
+        if not names:
+            wanted = {QUANTITIES: "numeric", WORDS: "text"}.get(
+                takes, "text, categorical or boolean"
+            )
             why = f" The table has no {wanted} column left." if self._in_plan else ""
             raise HotcolError(f"{who} selects no column.{why} Name some in `columns`.")
-        return [self._admit(step, field) for field in dict.fromkeys(chosen)]
-
-    def _from_target(self, field: Field) -> bool:
-        if not field.node:
-            return field.name == self._target
-        return field.node.step.supervised or self._from_target(field.node.input)
-
-    def _match(self, pattern: str, table: dict[str, Field], free: list[str], who: str) -> list[str]:
-        if not any(fnmatchcase(name, pattern) for name in free):
-            for name in (name for name in table if fnmatchcase(name, pattern)):
-                raise HotcolError(
-                    f"{who}: {show(pattern)} matches only columns such as {show(name)} that a glob "
-                    "skips: the target, and an earlier step's frequencies or means. To encode a "
-                    "column twice, give the first step a suffix=."
-                )
-        return matches(pattern, free, who)
+        return [self._admit(step, takes, table[name]) for name in dict.fromkeys(names)]
 
     def _type(self, field: Field) -> pa.DataType:
         return field.type if field.node else self._source.type(field.name)
 
-    def _suits(self, step: Step, field: Field) -> bool:
-        type_ = self._type(field)
+    def _suits(self, takes: str, field: Field) -> bool:
+        try:
+            type_, origin = self._type(field), _origin(field)
+        except HotcolError:  # Python objects of mixed types, which are no numbers
+            if takes == QUANTITIES:
+                return False
+            raise
+        if takes == WORDS:
+            return is_string(value_type(type_))
         category = (
             pa.types.is_dictionary(type_)
             or is_string(value_type(type_))
             or pa.types.is_boolean(type_)
             or (field.name in self._categorical and not field.node)
+            or origin == CATEGORIES
         )
-        if not step.numeric:
+        if takes == CATEGORIES:
             return category
-        return (
-            not category and kind_of(type_) == NUMBERS and (not field.node or _is_statistic(field))
-        )
+        return not category and kind_of(type_) == NUMBERS and origin in (VALUES, STATISTICS)
 
-    def _admit(self, step: Step, field: Field) -> Field:
+    def _admit(self, step: Step, takes: str, field: Field) -> Field:
         """The field, with its type set, if the step can take it."""
-        who, name = type(step).__name__, show(field.name)
-        if field.type is None:
+        who, name, kind = type(step).__name__, show(field.name), field.kind
+        if not field.node and field not in self._settled:
             field.type = self._type(field)
-            field.kind = None if self._source.is_blank(field.name) else kind_of(field.type)
-        if field.kind == NESTED or (step.numeric and field.kind == TEXT):
+            kind = kind_of(field.type)
+            if (kind != NESTED or not step.takes_lists) and self._source.is_blank(field.name):
+                kind = None
+            if not step.any_kind:
+                field.kind = kind
+                self._settled.add(field)
+        if is_wide(field):
+            raise HotcolError(f"{who} cannot take {name}, which stands for too many columns.")
+        if kind == NESTED and step.takes_lists:
+            kind = kind_of(token_type(field.type))
+        refused = {QUANTITIES: kind == TEXT, WORDS: kind not in (TEXT, None)}.get(takes)
+        if kind == NESTED or refused:
             note = "" if field.node else self._source.note(field.name)
-            wanted = "numbers" if step.numeric else "one value per row"
             raise HotcolError(
-                f"{who} needs {wanted}, but column {name} holds {describe(field.type)}. "
+                f"{who} needs {'one value per row' if takes == CATEGORIES else takes}, but column "
+                f"{name} holds {describe(field.type)}. "
                 f"{note or 'Convert it, or leave it out of `columns`.'}"
             )
-        if not step.numeric and field.node and _is_statistic(field):
+        if takes != QUANTITIES and field.node and _origin(field) == STATISTICS:
             raise HotcolError(
                 f"{who} needs categories, but column {name} holds what an earlier "
                 f"{type(field.node.step).__name__} made of them. Give that step a suffix=, "
@@ -119,12 +125,30 @@ class Selector:
                 f"{who} cannot encode {name}: it comes from the target, so each row would see "
                 "its own label. Leave it out of `columns`."
             )
-        if step.numeric and field.kind is None:
-            field.kind = (
-                NUMBERS if kind_of(field.type) in (None, TEXT, NESTED) else kind_of(field.type)
-            )
+        if field.kind is None and takes != CATEGORIES:
+            own = kind_of(field.type)
+            field.kind = TEXT if takes == WORDS else NUMBERS if own in (None, TEXT, NESTED) else own
         return field
 
+    def _from_target(self, field: Field) -> bool:
+        nodes = [field.node, *field.node.ancestors()] if field.node else []
+        return any(root.name == self._target for root in field.roots) or any(
+            node.step.supervised for node in nodes
+        )
 
-def _is_statistic(field: Field) -> bool:
-    return field.node is not None and field.node.step.statistic
+
+def _match(pattern: str, table: dict[str, Field], free: list[str], who: str) -> list[str]:
+    if pattern in table:
+        return [pattern]
+    if not any(fnmatchcase(name, pattern) for name in free):
+        for name in (name for name in table if fnmatchcase(name, pattern)):
+            raise HotcolError(
+                f"{who}: {show(pattern)} matches only columns such as {show(name)} that a glob "
+                "skips: the target and other roles, and an earlier step's frequencies or means. To "
+                "encode a column twice, give the first step a suffix=."
+            )
+    return matches(pattern, free, who)
+
+
+def _origin(field: Field) -> str:
+    return field.node.step.gives if field.node else VALUES

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hotcol_engine.buffers import empty, zeros
-from hotcol_engine.states.target import Meaning, TargetSums
+from hotcol_engine.meaning import Meaning
 from hotcol_engine.team import Team
 from hotcol_kernels.jit import Array
 from hotcol_kernels.target import LEVELS, add_folds, smooth_means, sum_spread
@@ -19,23 +19,27 @@ def _cost(table: Array) -> int:
     return 2 * table.shape[1] * table.shape[2]
 
 
-def _by_anova(spread: Array, squares: Array) -> Array:
+def _by_anova(spread: Array, squares: Array, n_rows: Array) -> Array:
     """m = variance within levels / variance between them, by one-way analysis of variance."""
-    n_levels, n_rows, total, squared_rows, explained = spread.T
+    n_levels, weight, total, squared_weight, explained = spread.T
     within = np.maximum(squares - explained, 0) / (n_rows - n_levels)
-    mean_square = (explained - total**2 / n_rows) / (n_levels - 1)
-    typical_rows = (n_rows - squared_rows / n_rows) / (n_levels - 1)
+    mean_square = (explained - total**2 / weight) / (n_levels - 1)
+    typical_rows = (weight - squared_weight / weight) / (n_levels - 1)
     between = (mean_square - within) / typical_rows
     known = (between > 0) & (n_rows > n_levels) & (n_levels > 1)
-    return np.where(known, within / between, np.inf).clip(LEAST_SMOOTHING, MOST_SMOOTHING)
+    unit = weight / n_rows  # so that the scale of the weights changes nothing
+    rows = np.where(known, within / between / unit, np.inf)
+    return rows.clip(LEAST_SMOOTHING, MOST_SMOOTHING) * unit
 
 
-def fit_rules(sums: TargetSums, output: int, smooth: float | str, team: Team) -> Array:
+def fit_rules(
+    table: Array, moments: Array, meaning: Meaning, output: int, smooth: float | str, team: Team
+) -> Array:
     """The prior and m of each fold, from the other folds, and last from all: (folds + 1 x 2).
 
-    The prior is NaN where those folds hold no row with a target.
+    `moments` is that of `Folds`. The prior is NaN where those folds hold no row with a target.
     """
-    table, meaning, n_folds = sums.table(), sums.folds.meaning, sums.folds.n_folds
+    n_folds = table.shape[1]
 
     def add_up(levels: slice) -> Array:
         out = np.zeros((n_folds + 1, 5))
@@ -43,12 +47,12 @@ def fit_rules(sums: TargetSums, output: int, smooth: float | str, team: Team) ->
         return out
 
     spread = np.sum(team.split(len(table), add_up, _cost(table)), axis=0)
-    if meaning.classes:
-        squares = spread[:, 2]  # of zeros and ones
-    else:
-        squares = (1 - np.eye(n_folds + 1, n_folds)) @ sums.folds.squares()
+    squares, n_weighted = moments @ (1 - np.eye(n_folds, n_folds + 1))
+    squares = spread[:, 2] if meaning.classes else squares  # of zeros and ones
+    n_rows = n_weighted if n_weighted.any() else spread[:, 1]
     with np.errstate(all="ignore"):
-        weights = _by_anova(spread, squares) if smooth == "auto" else np.full(n_folds + 1, smooth)
+        auto = smooth == "auto"
+        weights = _by_anova(spread, squares, n_rows) if auto else np.full(n_folds + 1, smooth)
         return np.column_stack([spread[:, 2] / spread[:, 1], weights])
 
 
@@ -72,3 +76,12 @@ def means(
 
     team.split(len(table), fill, _cost(table))
     return out
+
+
+def evidence(shares: Array, priors: Array) -> Array:
+    """How far the log odds of smoothed shares lie from their prior's, in place. 0 for one class."""
+    with np.errstate(all="ignore"):
+        against = (1 - shares).clip(2**-53) * priors
+        np.log(shares.clip(1e-300) * (1 - priors) / against, out=shares)
+    shares[..., (priors == 0) | (priors == 1)] = 0
+    return shares

@@ -1,6 +1,9 @@
 """Tables with a row per level: filled from codes, and read back by codes."""
 
+from collections.abc import Callable
+
 import numpy as np
+import pyarrow as pa
 
 from hotcol_engine.buffers import empty, enlarged, zeros
 from hotcol_engine.team import Team, pieces
@@ -25,6 +28,7 @@ class Tally:
         team: Team,
         cells: Array | None = None,
         values: Array | None = None,
+        weights: Array | None = None,
     ) -> None:
         """Count each row in its cell, or in none if that is not below the width."""
         self._n_rows += len(codes)
@@ -34,8 +38,8 @@ class Tally:
 
         def count_piece(rows: slice) -> Array:
             own = zeros(len(table), table.dtype)
-            own_cells, own_values = (None if a is None else a[rows] for a in (cells, values))
-            tally(codes[rows], own_cells, own_values, self._width, 0, 1, own)
+            labels = (None if array is None else array[rows] for array in (cells, values, weights))
+            tally(codes[rows], *labels, self._width, 0, 1, own)  # type: ignore[call-arg,arg-type]
             return own
 
         n_threads = 1 + team.idle if len(codes) > _PRIVATE_CELLS else 1
@@ -50,7 +54,9 @@ class Tally:
         else:
             n_shares = 1 << n_threads.bit_length() - 1
             team.map(
-                lambda share: tally(codes, cells, values, self._width, share, n_shares, table),
+                lambda share: tally(
+                    codes, cells, values, weights, self._width, share, n_shares, table
+                ),
                 range(n_shares),
             )
         table[: self._width] = 0
@@ -75,3 +81,14 @@ def look_up(table: Array, codes: Array, team: Team, folds: Array | None = None) 
 
     team.split(len(codes), copy)
     return out.view(table.dtype)
+
+
+def bits_where(values: Array, test: Callable[[Array], Array], team: Team) -> pa.Buffer:
+    """A validity bitmap of the rows that pass a test."""
+    bits = empty(-(-len(values) // 8), np.uint8)
+
+    def pack(own: slice) -> None:
+        bits[own] = np.packbits(test(values[8 * own.start : 8 * own.stop]), bitorder="little")
+
+    team.split(len(bits), pack, 8)
+    return pa.py_buffer(bits)

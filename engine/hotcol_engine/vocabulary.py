@@ -26,6 +26,7 @@ from hotcol_kernels.jit import Array
 from hotcol_kernels.vocabulary import (
     LOW,
     MAX_HASHED,
+    MISSING_CODE,
     N_BYTES,
     N_CODES,
     N_HASHED,
@@ -66,6 +67,12 @@ def _most_keys(n_slots: int) -> int:
     return int(n_slots * (load if n_slots <= 1 << 21 else 0.7))
 
 
+def listed_keys(table: pa.Table) -> KeyArray:
+    """The keys of a `Vocabulary.to_table` that has some."""
+    [batch] = table.combine_chunks().to_batches()
+    return KeyArray(batch["key"], values_of(batch["tag"], np.int8))
+
+
 class Vocabulary:
     """Any number of threads may `find` at once; `add` needs the vocabulary to itself."""
 
@@ -86,6 +93,24 @@ class Vocabulary:
         """The levels, and code 0."""
         return int(self._table.sizes[N_CODES])
 
+    @property
+    def missing_code(self) -> int:
+        """0 if missing is no level."""
+        return int(self._table.sizes[MISSING_CODE])
+
+    @property
+    def words(self) -> Array:
+        """By code. See `hotcol_kernels.keys` for these and the tags."""
+        return self._table.words[: self.n_codes]
+
+    @property
+    def tags(self) -> Array:
+        return self._table.tags[: self.n_codes]
+
+    @property
+    def text(self) -> Array:
+        return self._table.text
+
     def find(self, column: Column, team: Team) -> Array:
         """Each row's code."""
         self._restore_index()
@@ -102,6 +127,18 @@ class Vocabulary:
                 flat.append((KeyArray(chunk), 0, rows))
         self._add_pieces(flat, team)
         return codes
+
+    def copy(self) -> "Vocabulary":
+        copy = Vocabulary(self._limit)
+        with self._lock:
+            copy._table = Table(*(array.copy() for array in self._table))
+        copy._restore_index()
+        return copy
+
+    def merge(self, other: "Vocabulary", team: Team) -> tuple["Vocabulary", Array]:
+        """A vocabulary with our codes and then the other's new levels, and its codes' new ones."""
+        both = self.copy()
+        return both, both._add_table(other.to_table(), team)
 
     def free_index(self) -> None:
         """Give up most of the memory, if that is much, until the next `find` or `add`."""
@@ -134,17 +171,20 @@ class Vocabulary:
     def from_table(cls, table: pa.Table) -> "Vocabulary":
         """The vocabulary that `to_table` described, with the same codes."""
         vocabulary = cls()
-        for batch in table.to_batches():
-            if batch.num_rows:
-                array = KeyArray(batch["key"], values_of(batch["tag"], np.int8))
-                piece = (array, 0, empty(batch.num_rows, np.uint32))
-                vocabulary._add_pieces(deque([piece]), Team())
+        vocabulary._add_table(table, Team())
         if vocabulary.n_codes != table.num_rows + 1:
             raise HotcolError("A level is listed twice.")
         return vocabulary
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Vocabulary.from_table, (self.to_table(),)
+
+    def _add_table(self, table: pa.Table, team: Team) -> Array:
+        """The code of each row of a `to_table`, after a 0."""
+        codes = zeros(table.num_rows + 1, np.uint32)
+        if table.num_rows:
+            self._add_pieces(deque([(listed_keys(table), 0, codes[1:])]), team)
+        return codes
 
     def _restore_index(self) -> None:
         with self._lock:
@@ -253,3 +293,10 @@ class Vocabulary:
         slots, direct = zeros(2 * n_slots, np.uint64), zeros(n_direct, np.uint32)
         self._table, self._n_indexed = self._table._replace(slots=slots, direct=direct), n_codes
         index_levels(self._table)
+
+
+def missing_rows(column: Column, team: Team) -> Array:
+    """Whether each row is missing, in any of the ways that it can be."""
+    only_missing = Vocabulary()
+    only_missing.add([pa.nulls(1)], team)
+    return only_missing.find(column, team) != 0

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hotcol_kernels.jit import BLOCK, Array, Word, i64, inline, kernel, u64
+from hotcol_kernels.jit import BLOCK, Array, Word, i64, inline, kernel, u32, u64
 from hotcol_kernels.machine import (
     AHEAD,
     CACHED_BYTES,
@@ -62,3 +62,14 @@ def mark_entries(indices: Array, validity: int, first_bit: int, used: Array) -> 
         unpack_bits(validity, first_bit + first, len(entries), flags)
         for row in range(len(entries)):
             used[choose(flags[row] != 0, min(u64(entries[row]), last), last)] = True
+
+
+@kernel
+def split_bits(codes: Array, first: int, out: Array) -> None:
+    """Fill `out` (bits x rows), from row `first`, with each code's binary digits, highest first."""
+    for start in range(0, len(codes), 8 * BLOCK):
+        block = codes[start : start + 8 * BLOCK]
+        for bit in range(len(out)):
+            digits, mask = out[bit, first + start :], u32(1 << (len(out) - 1 - bit))
+            for row in range(len(block)):
+                digits[row] = u32(u32(block[row]) & mask) != 0

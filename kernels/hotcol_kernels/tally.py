@@ -22,10 +22,19 @@ def _place(codes: Array, cells: Array | None, width: int, row: Word) -> Word:
 
 
 @inline
-def _add(table: Array, place: Word, values: Array | None, row: Word) -> None:
-    table[place] += 1
+def weight_of(weights: Array | None, row: Word) -> Word:
+    if weights is None:
+        return 1
+    return weights[row]
+
+
+@inline
+def add_row(
+    table: Array, place: Word, values: Array | None, weights: Array | None, row: Word
+) -> None:
+    table[place] += weight_of(weights, row)
     if values is not None:
-        table[place + u64(1)] += values[row]
+        table[place + u64(1)] += values[row] * weight_of(weights, row)
 
 
 @kernel
@@ -33,19 +42,20 @@ def tally(
     codes: Array,
     cells: Array | None,
     values: Array | None,
+    weights: Array | None,
     width: int,
     share: int,
     n_shares: int,
     table: Array,
 ) -> None:
-    """Add 1 to each row's cell of its code, and its value, if given, to the cell after that.
+    """Add each row's weight to its cell of its code, and that times any value to the next cell.
 
     Threads that share a table each take one of `n_shares` (a power of two) of the codes, dealt in
     runs of 256. A row whose cell is not below `width` goes to code 0. Needs codes in range.
     """
     if n_shares == 1 and table.size * table.itemsize <= CACHED_BYTES:
         for row in range(u64(len(codes))):
-            _add(table, _place(codes, cells, width, row), values, row)
+            add_row(table, _place(codes, cells, width, row), values, weights, row)
         return
     places, rows, flags = scratch(np.uint64), scratch(np.uint32), scratch(np.uint8)
     for first in range(0, len(codes), BLOCK):
@@ -59,4 +69,4 @@ def tally(
             prefetch(address_of(table) + table.itemsize * i64(places[at]))
         for at in range(n_own):
             prefetch(address_of(block) + 4 * (BLOCK + rows[at]))
-            _add(table, places[at], values, u64(first + rows[at]))
+            add_row(table, places[at], values, weights, u64(first + rows[at]))

@@ -7,6 +7,7 @@ cells add up to the rows. The kernels also take `work`, float64 (4 x folds + 1 x
 
 from hotcol_kernels.jit import Array, i64, kernel, reduction, stage
 from hotcol_kernels.machine import choose, stay_scalar
+from hotcol_kernels.tally import weight_of
 
 LEVELS = 128  # per block, which is turned so that loops run along the levels and vectorise
 
@@ -20,14 +21,28 @@ def place_cells(codes: Array, offsets: Array, folds: Array, n_cells: int, out: A
 
 @kernel
 def place_numbers(
-    values: Array, factor: float, shift: float, folds: Array, out: Array, squares: Array
+    values: Array,
+    weights: Array | None,
+    factor: float,
+    shift: float,
+    folds: Array,
+    out: Array,
+    squares: Array,
 ) -> None:
     """Rescale `values`, and add up each fold's squares. NaN gets a cell past the last."""
     for row in range(len(out)):
         values[row] = values[row] * factor - shift
         out[row] = 2 * choose(values[row] == values[row], i64(folds[row]), len(squares))
     for row in range(len(out)):
-        squares[folds[row]] += choose(values[row] == values[row], values[row] ** 2, 0.0)
+        square = values[row] ** 2 * weight_of(weights, row)
+        squares[folds[row]] += choose(square == square, square, 0.0)
+
+
+@kernel
+def count_weighted(weights: Array, folds: Array, cells: Array, width: int, counts: Array) -> None:
+    """Count each fold's rows that have a target and some weight."""
+    for row in range(len(weights)):
+        counts[folds[row]] += (weights[row] > 0) & (cells[row] < width)
 
 
 @kernel

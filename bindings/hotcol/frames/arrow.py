@@ -9,11 +9,17 @@ from hotcol_engine.team import Team
 
 
 class ArrowFrame(Frame):
+    container = "arrow"
+
     def __init__(self, given: Any) -> None:
         single = isinstance(given, pa.Array | pa.ChunkedArray)
         self._kind = type(given)
         self._table = pa.Table.from_arrays([given], ["x0"]) if single else given
         super().__init__(self._table.schema.names, len(given), single)
+
+    def gives(self, container: str) -> bool:
+        self._kind = self._kind if container == "default" else pa.Table
+        return super().gives(container)
 
     def column(self, name: str) -> pa.ChunkedArray:
         column = self._table.column(self.position[name])

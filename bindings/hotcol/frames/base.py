@@ -6,13 +6,16 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from hotcol_engine.buffers import to_arrow, values_of
+from hotcol_engine.columns import is_view
 from hotcol_engine.errors import HotcolError, show
+from hotcol_engine.levels import level_type
 from hotcol_engine.team import Team
 from hotcol_kernels.jit import Array
 
@@ -30,11 +33,22 @@ class Output(NamedTuple):
 class Frame(ABC):
     """A table, or a single column, of one library."""
 
+    container: str  # its name for `set_output`
     unnamed = False  # whether its columns are known only by position
 
     def __init__(self, names: Sequence[str], n_rows: int, single: bool) -> None:
-        self.names, self.n_rows, self.single = list(names), n_rows, single
-        self.position = {name: number for number, name in enumerate(names)}
+        self.n_rows, self.single = n_rows, single
+        self.rename(names)
+
+    def rename(self, names: Sequence[str]) -> None:
+        """Know the columns by these names."""
+        self.names, self.position = list(names), {name: n for n, name in enumerate(names)}
+
+    def gives(self, container: str) -> bool:
+        """Whether `rebuild` gives that. Any but the default is a table, even of one column."""
+        if container != "default":
+            self.single = False
+        return container in ("default", self.container)
 
     @abstractmethod
     def column(self, name: str) -> pa.ChunkedArray:
@@ -47,16 +61,30 @@ class Frame(ABC):
 
 def from_python(name: str, values: Any) -> pa.ChunkedArray:
     """A NumPy or pandas column in Arrow."""
-    plain = type(values) is np.ndarray and values.ndim == 1
-    if plain and values.dtype.kind in "iuf" and values.itemsize <= 8:
+    flat = type(values) is np.ndarray and values.ndim == 1
+    if flat and values.dtype.kind in "iuf" and values.itemsize <= 8:
         return pa.chunked_array([to_arrow(np.ascontiguousarray(values))])  # kernels know NaN
     try:
-        array = pa.array(values, from_pandas=True)
+        array = pa.array(values, _map_type(values), from_pandas=True)
     except _UNCONVERTIBLE:
         array = None
     if array is None or (values.dtype == object and _may_be_cut(values, array)):
         array = _from_mixed(name, values)
     return array if isinstance(array, pa.ChunkedArray) else pa.chunked_array([array])
+
+
+def _map_type(values: Any) -> pa.DataType | None:
+    """Dicts of numbers are tokens with weights. Arrow would make a field of every token."""
+    if values.dtype != object or values.ndim != 1:
+        return None
+    first = next((item for item in values if not _is_missing(item) and not _is_empty(item)), None)
+    if isinstance(first, dict) and all(isinstance(value, Real) for value in first.values()):
+        return pa.map_(pa.array(list(first)).type, pa.float64())
+    return None
+
+
+def _is_empty(item: Any) -> bool:
+    return isinstance(item, dict) and not item
 
 
 def _may_be_cut(values: Any, array: pa.Array) -> bool:
@@ -131,6 +159,17 @@ def _is_missing(item: Any) -> bool:
         or (isinstance(item, float) and item != item)
         or (isinstance(item, Decimal) and item.is_nan())
     )
+
+
+def holds_numbers(values: pa.ChunkedArray) -> bool:
+    return bool(pa.types.is_integer(values.type) or pa.types.is_floating(values.type))
+
+
+def plain(values: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Without a dictionary of views, which pyarrow cannot convert."""
+    if pa.types.is_dictionary(type_ := values.type) and is_view(type_.value_type):
+        return values.cast(pa.dictionary(pa.int32(), level_type(type_), type_.ordered))
+    return values
 
 
 def to_numpy(values: pa.ChunkedArray) -> tuple[Array, Array | None]:

@@ -5,14 +5,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from hotcol.frames.base import Frame, Output, from_python, to_numpy
+from hotcol.frames.base import Frame, Output, from_python, holds_numbers, plain, to_numpy
 from hotcol_engine.buffers import empty
-from hotcol_engine.errors import HotcolError
+from hotcol_engine.errors import HotcolError, show
+from hotcol_engine.levels import level_type
 from hotcol_engine.team import Team
 from hotcol_kernels.jit import Array
 
 
 class NumPyFrame(Frame):
+    container = "numpy"
+
     def __init__(self, given: Array) -> None:
         if given.ndim not in (1, 2) or (given.dtype.names and given.ndim == 2):
             raise HotcolError(
@@ -20,10 +23,14 @@ class NumPyFrame(Frame):
             )
         given = np.asarray(given) if isinstance(given, np.matrix) else given
         self._structured = bool(given.dtype.names)
-        self.unnamed = not self._structured
+        self.unnamed, self._as_records = not self._structured, self._structured
         self._array = given[:, None] if given.ndim == 1 and not self._structured else given
         names = given.dtype.names or [f"x{n}" for n in range(self._array.shape[1])]
         super().__init__(names, len(given), given.ndim == 1 and not self._structured)
+
+    def gives(self, container: str) -> bool:
+        self._as_records &= container == "default"
+        return super().gives(container)
 
     def column(self, name: str) -> pa.ChunkedArray:
         values = self._values(name)
@@ -34,10 +41,15 @@ class NumPyFrame(Frame):
     def rebuild(self, outputs: list[Output], team: Team) -> Any:
         def array(output: Output) -> Array:
             name, values, nullable = output
+            if values is not None and pa.types.is_nested(values.type) and not self.single:
+                raise HotcolError(
+                    f"Column {show(name)} holds lists, which an array of rows by columns cannot. "
+                    'For indices and values, ask for set_output(transform="sparse").'
+                )
             return self._values(name) if values is None else _array(values, nullable)
 
         columns = team.map(array, outputs)
-        if self._structured:
+        if self._as_records:
             named = {output.name: column for output, column in zip(outputs, columns, strict=True)}
             fields = [(name, column.dtype, column.shape[1:]) for name, column in named.items()]
             records = np.empty(self.n_rows, fields)
@@ -71,12 +83,15 @@ class NumPyFrame(Frame):
 def _array(values: pa.ChunkedArray, nullable: bool) -> Array:
     """An output that can be missing is a float, whether or not it is here."""
     if pa.types.is_dictionary(values.type):
-        values = values.cast(values.type.value_type)
-    if pa.types.is_string(values.type):
+        values = plain(values).cast(level_type(values.type))
+    if not holds_numbers(values):
         return values.to_numpy()
     numbers, missing = to_numpy(values)
     if nullable:
-        numbers = numbers.astype(np.result_type(numbers.dtype, np.float32), copy=False)
+        exact = _common_dtype(
+            [numbers if missing is None else numbers[~missing], np.empty(0, "f4")]
+        )
+        numbers = numbers.astype(exact, copy=False)
     if missing is not None:
         numbers[missing] = np.nan
     return numbers

@@ -7,13 +7,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hotcol.frames.base import Frame, Output, from_python, to_numpy
+from hotcol.frames.base import Frame, Output, from_python, holds_numbers, plain, to_numpy
 from hotcol_engine.team import Team
 
 _COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
 
 
 class PandasFrame(Frame):
+    container = "pandas"
+
     def __init__(self, given: Any) -> None:
         if not isinstance(given, pd.DataFrame | pd.Series):
             given = pd.Series(given, dtype=given.dtype, copy=False)
@@ -76,8 +78,9 @@ def _interval_text(interval: Any) -> str:
 
 
 def _array(values: pa.ChunkedArray, nullable: bool) -> Any:
-    if pa.types.is_dictionary(values.type):
-        return values.to_pandas().array
+    if not holds_numbers(values):
+        nullables = {pa.bool_(): pd.BooleanDtype()} if nullable else {}
+        return plain(values).to_pandas(types_mapper=nullables.get).array
     numbers, missing = to_numpy(values)
     if numbers.dtype.kind == "f":
         return numbers if missing is None else np.where(missing, np.nan, numbers)

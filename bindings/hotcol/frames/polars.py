@@ -10,6 +10,8 @@ from hotcol_engine.team import Team
 
 
 class PolarsFrame(Frame):
+    container = "polars"
+
     def __init__(self, given: pl.DataFrame | pl.Series) -> None:
         self._columns = [given] if isinstance(given, pl.Series) else given.get_columns()
         single = isinstance(given, pl.Series)
@@ -43,7 +45,11 @@ class PolarsFrame(Frame):
 
 
 def _series(name: str, values: pa.ChunkedArray) -> pl.Series:
-    if pa.types.is_dictionary(values.type):
+    if not values.num_chunks:
+        return pl.Series(name, pa.nulls(0, values.type))
+    if getattr(values.type, "ordered", False) and values.chunks[-1].dictionary.equals(
+        values.chunk(0).dictionary
+    ):
         labels = pl.Series(name, values.chunk(0).dictionary)
         if labels.dtype == pl.String:
             labels = labels.cast(pl.Enum(labels))

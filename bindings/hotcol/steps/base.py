@@ -1,9 +1,9 @@
 """What every step has."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -11,10 +11,14 @@ import pyarrow as pa
 from hotcol.estimator import Estimator
 from hotcol.options import check_names, dtype_name, refuse
 from hotcol_engine.columns import Column
+from hotcol_engine.errors import HotcolError, nearest, show
 from hotcol_engine.fitting import Recipe
-from hotcol_engine.graph import Field, Graph, Learned, Node
+from hotcol_engine.graph import CATEGORIES, CODES, Choose, Field, Graph, Learned, Made, Node
 from hotcol_engine.rows import Rows
 from hotcol_engine.states.pool import States
+from hotcol_engine.updating import Merger
+
+Item = TypeVar("Item")
 
 
 @dataclass(eq=False, repr=False)
@@ -25,10 +29,11 @@ class Step(Estimator):
     The engine's `Step` protocol says what the methods below are for.
     """
 
-    numeric: ClassVar[bool] = False
-    statistic: ClassVar[bool] = False
+    takes: ClassVar[str] = CATEGORIES
+    gives: ClassVar[str] = CODES
+    takes_lists: ClassVar[bool] = False
+    any_kind: ClassVar[bool] = False
     supervised: ClassVar[bool] = False
-    nullable: ClassVar[bool] = False
 
     columns: str | Sequence[str] | None = None
     _: KW_ONLY
@@ -48,23 +53,51 @@ class Step(Estimator):
         copy._check()
         return copy
 
+    def restore(self, nodes: Sequence[Node]) -> None:
+        """After a load, take back any option that was saved with what the nodes learned."""
+
     def showing(self, graph: Graph) -> Self:
         """A copy of one of a plan's steps whose fitted attributes show its part of the plan."""
         copy = replace(self)
         copy.__dict__.update(_shown=graph, _original=self)
         return copy
 
+    @property
+    def keeps_sources(self) -> bool:
+        return bool(self.suffix)
+
+    @property
+    def nullable(self) -> bool:
+        return False
+
+    @property
+    def learns(self) -> bool:
+        return False
+
+    @property
+    def roles(self) -> list[str]:
+        return []
+
+    def inputs(self, choose: Choose) -> list[list[Field]]:
+        return [[field] for field in choose(self.columns, self.takes)]
+
     def survey(self, states: States) -> object:
         return None
 
     @abstractmethod
-    def outputs(self, states: States) -> dict[str, pa.DataType]: ...
+    def outputs(self, node: Node, states: States | None) -> list[Made] | None: ...
 
-    def needs(self, field: Field, states: States) -> tuple[Any, ...]:
+    def needs(self, node: Node, states: States) -> tuple[Any, ...]:
         return ()
 
     def learn(self, node: Node, states: States, *filled: Any) -> Learned:
         return {}
+
+    def why_not_updated(self) -> str | None:
+        return None
+
+    def combine(self, node: Node, other: Learned, merger: Merger) -> Learned:
+        return node.learned
 
     @abstractmethod
     def encode(self, node: Node, rows: Rows) -> list[Column]: ...
@@ -85,14 +118,39 @@ class Step(Estimator):
     def _type(self, default: str) -> pa.DataType:
         return pa.from_numpy_dtype(np.dtype(self.dtype or default))
 
-    def _learned(self) -> dict[str, Learned]:
-        """What this step learned about each of its columns."""
+    def _stem(self, node: Node) -> str:
+        """How the names of a node's outputs start."""
+        return f"{node.input.name}{self.suffix or ''}"
+
+    def _one(self, node: Node, type_: pa.DataType) -> list[Made]:
+        return [Made(self._stem(node), type_)]
+
+    def _several(self, node: Node, tails: Iterable[object], type_: pa.DataType) -> list[Made]:
+        stem = self._stem(node)
+        return [Made(f"{stem}_{tail}", type_, firm=False) for tail in tails]
+
+    def _nodes(self) -> list[Node]:
         graph = self.__dict__.get("_shown") or self._graph
         own = self.__dict__.get("_original") or graph.steps[0]
-        return {node.input.name: node.learned for node in graph.nodes if node.step is own}
+        return [node for node in graph.nodes if node.step is own]
+
+    def _learned(self) -> dict[str, Learned]:
+        """What this step learned about each of its columns."""
+        return {field.name: node.learned for node in self._nodes() for field in node.inputs}
+
+    def _chosen(self, name: object, choices: Mapping[str, Item]) -> Item:
+        """What belongs to a column that the user asks about. None will do if there is one."""
+        name = next(iter(choices)) if name is None and len(choices) == 1 else str(name)
+        if name not in choices:
+            hint = nearest(name, choices)
+            raise HotcolError(f"This {type(self).__name__} has no column {show(name)}. {hint}")
+        return choices[name]
 
     def _recipe(self) -> Recipe:
         return Recipe([self.checked()])
+
+    def _as_fitted(self, graph: Graph) -> Any:
+        return replace(graph.steps[0], threads=self.threads)  # type: ignore[type-var]
 
 
 def most_exact(dtype: str) -> int:

@@ -27,11 +27,12 @@ from hotcol_engine.columns import (
 )
 from hotcol_engine.edges import kmeans_edges, quantile_edges, uniform_edges
 from hotcol_engine.errors import HotcolError, show
-from hotcol_engine.graph import Field, Learned, Node
+from hotcol_engine.graph import QUANTITIES, Field, Learned, Made, Node
 from hotcol_engine.rows import Rows
 from hotcol_engine.states.extremes import Extremes
 from hotcol_engine.states.pool import States
 from hotcol_engine.states.sample import SAMPLE_SIZE, Sample
+from hotcol_engine.updating import Merger
 
 _EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
@@ -52,7 +53,7 @@ class Binner(Step):
     [0, 1, None, 2]
     """
 
-    numeric = nullable = True
+    takes, nullable = QUANTITIES, True
 
     _: KW_ONLY
     bins: int = 16
@@ -66,6 +67,10 @@ class Binner(Step):
     def edges_(self) -> dict[str, list[float]]:
         """Each column's inner edges; for times, in nanoseconds (since 1970, or midnight)."""
         return {name: list(learned["edges"]) for name, learned in self._learned().items()}
+
+    @property
+    def learns(self) -> bool:
+        return self.edges is None
 
     def _check(self) -> None:
         self.bins = check_integer(self, "bins", 2, MAX_BINS)
@@ -93,13 +98,14 @@ class Binner(Step):
                 raise refuse(self, "dtype", "left out when there are labels")
         self._require_room(self.bins - 1)
 
-    def outputs(self, states: States) -> dict[str, pa.DataType]:
+    def outputs(self, node: Node, states: States | None) -> list[Made]:
         if self.labels is None:
-            return {"": self._type(bin_dtype(self.bins))}
+            return self._one(node, self._type(bin_dtype(self.bins)))
         index = pa.from_numpy_dtype(np.min_scalar_type(-self.bins))
-        return {"": pa.dictionary(index, self._labels().type, ordered=True)}
+        return self._one(node, pa.dictionary(index, self._labels().type, ordered=True))
 
-    def needs(self, field: Field, states: States) -> tuple[Any, ...]:
+    def needs(self, node: Node, states: States) -> tuple[Any, ...]:
+        field = node.input
         if self.edges is not None:
             # A column of another kind will do if it turns out to be all missing.
             return () if field.kind == self._kind else (states.get(Extremes, field),)
@@ -118,12 +124,32 @@ class Binner(Step):
                 )
             field.kind = kind
         elif self.strategy == "uniform":
-            edges = uniform_edges(filled[0].low, filled[0].high, self.bins)
+            return self._uniform(
+                field, [end for end in (filled[0].low, filled[0].high) if end is not None]
+            )
         else:
             find = quantile_edges if self.strategy == "quantile" else kmeans_edges
             edges = find(filled[0].sorted_values(), self.bins)
             if field.kind != NUMBERS:
                 edges = [math.ceil(Fraction(edge) * filled[0].nanoseconds) for edge in edges]
+        return self._with_edges(field, edges)
+
+    def why_not_updated(self) -> str | None:
+        return (
+            None
+            if self.strategy == "uniform"
+            else "its edges come from a sample, which is not kept"
+        )
+
+    def combine(self, node: Node, other: Learned, merger: Merger) -> Learned:
+        return self._uniform(node.input, node.learned["span"] + other["span"])
+
+    def _uniform(self, field: Field, ends: list[float]) -> Learned:
+        low, high = min(ends, default=None), max(ends, default=None)
+        learned = self._with_edges(field, uniform_edges(low, high, self.bins))
+        return learned | {"span": [low, high] if ends else []}
+
+    def _with_edges(self, field: Field, edges: list[float]) -> Learned:
         if self.labels is not None and len(edges) + 1 < self.bins:
             raise HotcolError(
                 f"Column {show(field.name)} has too many equal values for {self.bins} bins: they "
@@ -132,11 +158,9 @@ class Binner(Step):
         return {"edges": edges}
 
     def encode(self, node: Node, rows: Rows) -> list[Column]:
-        learned = node.learned
         type_: pa.DataType = node.outputs[0].type
-        if "_bins" not in learned:
-            learned["_bins"] = Bins(learned["edges"], bin_dtype(self.bins))
-        chunks = learned["_bins"].apply(rows.column(node.input) or [pa.nulls(0)], rows.team)
+        bins = node.derived("_bins", lambda: Bins(node.learned["edges"], bin_dtype(self.bins)))
+        chunks = bins.apply(rows.column(node.input) or [pa.nulls(0)], rows.team)
         if self.labels is None:
             return [[chunk if chunk.type == type_ else chunk.cast(type_) for chunk in chunks]]
         labels, indices = self._labels(), (chunk.cast(type_.index_type) for chunk in chunks)

@@ -3,17 +3,18 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-import pyarrow as pa
-
 from hotcol.options import check_choice
 from hotcol.steps.base import Step
 from hotcol_engine.buffers import to_arrow
 from hotcol_engine.columns import Column
-from hotcol_engine.graph import Field, Learned, Node
+from hotcol_engine.graph import STATISTICS, Learned, Made, Node
 from hotcol_engine.rows import UNKNOWN, Rows
 from hotcol_engine.states.levels import Counts, Levels
 from hotcol_engine.states.pool import States
 from hotcol_engine.tables import look_up
+from hotcol_engine.updating import Merger
+from hotcol_engine.vocabulary import Vocabulary
+from hotcol_kernels.jit import Array
 
 
 @dataclass(eq=False, repr=False)
@@ -28,7 +29,7 @@ class FrequencyEncoder(Step):
     [0.5, 0.25, 0.0]
     """
 
-    statistic = True
+    gives, learns = STATISTICS, True
 
     _: KW_ONLY
     normalize: bool = True
@@ -40,17 +41,22 @@ class FrequencyEncoder(Step):
         if self.normalize:
             self._require_floats()
 
-    def outputs(self, states: States) -> dict[str, pa.DataType]:
-        return {"": self._type(self._dtype)}
+    def outputs(self, node: Node, states: States | None) -> list[Made]:
+        return self._one(node, self._type(self._dtype))
 
-    def needs(self, field: Field, states: States) -> tuple[Counts]:
-        return (states.get(Counts, states.get(Levels, field)),)
+    def needs(self, node: Node, states: States) -> tuple[Counts]:
+        return (states.get(Counts, states.get(Levels, node.input)),)
 
     def learn(self, node: Node, states: States, *filled: Any) -> Learned:
-        counts = filled[0].counts()
+        return self._counted(filled[0].vocabulary, filled[0].counts())
+
+    def combine(self, node: Node, other: Learned, merger: Merger) -> Learned:
+        return self._counted(*merger.add(node.learned, other, "counts"))
+
+    def _counted(self, vocabulary: Vocabulary, counts: Array) -> Learned:
         if self.dtype and not self.normalize:
             self._require_room(int(counts.max()))
-        return {"vocabulary": filled[0].vocabulary, "counts": counts}
+        return {"vocabulary": vocabulary, "counts": counts}
 
     def encode(self, node: Node, rows: Rows) -> list[Column]:
         learned = node.learned

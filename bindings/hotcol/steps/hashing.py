@@ -2,13 +2,11 @@
 
 from dataclasses import KW_ONLY, dataclass
 
-import pyarrow as pa
-
 from hotcol.options import check_choice, check_integer, refuse
 from hotcol.steps.base import Step
 from hotcol_engine.buffers import to_arrow
 from hotcol_engine.columns import Column
-from hotcol_engine.graph import Node
+from hotcol_engine.graph import Made, Node
 from hotcol_engine.hashing import ALGORITHMS, bucket_dtype, hash_column
 from hotcol_engine.rows import Rows
 from hotcol_engine.states.pool import States
@@ -42,8 +40,8 @@ class HashEncoder(Step):
             raise refuse(self, "salt", "text")
         self._require_room(self.buckets - 1)
 
-    def outputs(self, states: States) -> dict[str, pa.DataType]:
-        return {"": self._type(bucket_dtype(self.buckets))}
+    def outputs(self, node: Node, states: States | None) -> list[Made]:
+        return self._one(node, self._type(bucket_dtype(self.buckets)))
 
     def encode(self, node: Node, rows: Rows) -> list[Column]:
         salt = node.input.name if self.salt is None else self.salt

@@ -1,16 +1,18 @@
 """Sources, the parts that they are read in, and the batches that passes see."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from hotcol_engine.columns import Column
+from hotcol_engine.columns import Column, cut
 from hotcol_engine.errors import HotcolError, reading, show
 from hotcol_engine.team import Team
 
@@ -34,6 +36,22 @@ class Part:
         """Rows that are read already."""
         size = table.get_total_buffer_size()
         return cls(table.num_rows, size, lambda: lambda name: table[name].chunks, origin, first_row)
+
+    def split(self, size: int) -> Iterator["Part"]:
+        """Itself or, if it has far more rows, parts of `size` that share one reading of it."""
+        if self.n_rows <= 2 * size:
+            yield self
+            return
+        lock, opened = threading.Lock(), cache(lambda: cache(self.open()))
+
+        def read(start: int, name: str) -> Column:
+            with lock:
+                return cut(opened()(name), start, start + size)
+
+        for start in range(0, self.n_rows, size):
+            n_rows, own = min(size, self.n_rows - start), partial(read, start)
+            n_bytes = self.n_bytes * n_rows // self.n_rows
+            yield Part(n_rows, n_bytes, lambda own=own: own, self.origin, self.first_row + start)  # type: ignore[misc]
 
 
 @dataclass
@@ -73,6 +91,7 @@ class Source(ABC):
 
     def __init__(self, names: Sequence[str], n_rows: int | None, origin: str = "") -> None:
         self.names, self.n_rows = list(names), n_rows
+        self.width = len(self.names)  # or the output's, if that is more: batches shrink with it
         self.where = f" in {origin}" if origin else ""
         self.filled_files: list[Path] = []  # the files that hold rows
         self.reading: dict[str, Any] = {}  # what a later CSV file must be read with
@@ -99,14 +118,15 @@ class Source(ABC):
 
     @property
     def batch_rows(self) -> int:
-        return max(1024, min(BATCH_ROWS, BATCH_CELLS // max(len(self.names), 1)))
+        return max(1024, min(BATCH_ROWS, BATCH_CELLS // max(self.width, 1)))
 
     def batches(
         self, names: Sequence[str], as_keys: Collection[str] = (), last: bool = False
     ) -> Iterator[Batch]:
         """Small parts come joined. `last` promises that no further pass follows."""
         batch, n_bytes = Batch(0, 0, []), 0
-        for part in self.parts(list(dict.fromkeys(names)), as_keys, last):
+        parts = self.parts(list(dict.fromkeys(names)), as_keys, last)
+        for part in (piece for whole in parts for piece in whole.split(self.batch_rows)):
             full = (
                 batch.n_rows + part.n_rows > self.batch_rows or n_bytes + part.n_bytes > BATCH_BYTES
             )

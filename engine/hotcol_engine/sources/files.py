@@ -84,7 +84,7 @@ class FileSource(Source):
             types = [t for t in types if not self._all_missing(paths[t], name)] or types[:1]
         common = types[0]
         for type_ in types[1:]:
-            if (wider := _wider(common, type_)) is None:
+            if (wider := wider_type(common, type_)) is None:
                 raise HotcolError(
                     f"Column {show(name)} holds {describe(types[0])} in {paths[types[0]][0]}, but "
                     f"{describe(type_)} in {paths[type_][0]}. Store it as one type."
@@ -101,7 +101,7 @@ class FileSource(Source):
         return True
 
 
-def _wider(left: pa.DataType, right: pa.DataType) -> pa.DataType | None:
+def wider_type(left: pa.DataType, right: pa.DataType) -> pa.DataType | None:
     """A type for the values of both, if there is one."""
     left, right = value_type(left), value_type(right)
     if kind_of(left) != kind_of(right):

@@ -15,12 +15,12 @@ class Extremes:
     """`low` and `high` are exact Python numbers (nanoseconds for times), or None without any."""
 
     def __init__(self, field: Field) -> None:
-        self.field, self.infinite = field, False
+        self.fields, self.infinite = [field], False
         self.low: float | None = None
         self.high: float | None = None
 
     def update(self, rows: Rows) -> None:
-        self.add(rows.column(self.field), rows.team)
+        self.add(rows.column(self.fields[0]), rows.team)
 
     def add(self, column: Column, team: Team) -> None:
         tasks = [(n, piece) for n in map(numbers_of, column) for piece in pieces(len(n.values))]

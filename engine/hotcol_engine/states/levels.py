@@ -1,4 +1,4 @@
-"""A column's distinct values, and how many rows hold each."""
+"""The distinct values of a column, or of several together, and how many rows hold each."""
 
 from hotcol_engine.graph import Field
 from hotcol_engine.rows import Rows
@@ -10,22 +10,24 @@ from hotcol_kernels.jit import Array
 class Levels:
     """The vocabulary that all steps on a column share."""
 
-    def __init__(self, field: Field) -> None:
-        self.field, self.vocabulary = field, Vocabulary()
+    def __init__(self, *fields: Field) -> None:
+        self.fields, self.vocabulary = fields, Vocabulary()
 
     def update(self, rows: Rows) -> None:
-        rows.add_levels(self.field, self.vocabulary)
+        for field in self.fields:
+            rows.add_levels(field, self.vocabulary)
+        rows.done_with(self.vocabulary)
 
 
 class Counts:
-    """Rows per code."""
+    """Rows per code. Each token of a list counts."""
 
     def __init__(self, levels: Levels) -> None:
-        self.field, self.vocabulary, self._tally = levels.field, levels.vocabulary, Tally(1)
+        self.fields, self.vocabulary, self._tally = levels.fields, levels.vocabulary, Tally(1)
 
     def update(self, rows: Rows) -> None:
-        codes = rows.codes(self.field, self.vocabulary)
-        self._tally.add(codes, self.vocabulary.n_codes, rows.team)
+        for field in self.fields:
+            self._tally.add(rows.codes(field, self.vocabulary), self.vocabulary.n_codes, rows.team)
 
     def counts(self) -> Array:
         return self._tally.table(self.vocabulary.n_codes).reshape(-1)

@@ -1,27 +1,28 @@
 """The states of one fit. Steps that need the same state of the same column share it."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Protocol, TypeVar
 
 from hotcol_engine.graph import Field, Node
-from hotcol_engine.rows import Rows
-from hotcol_engine.team import Team
+from hotcol_engine.rows import Rows, Run
 
 
 class State(Protocol):
-    """Sees every batch of one column, in order."""
+    """Sees every batch of its columns, in order."""
 
-    field: Field
+    @property
+    def fields(self) -> Sequence[Field]: ...
 
     def update(self, rows: Rows) -> None: ...
 
 
 AnyState = TypeVar("AnyState", bound=State)
+Shared = TypeVar("Shared")
 
 
 class States:
-    def __init__(self, target: Field | None, team: Team) -> None:
-        self.target, self.team = target, team
+    def __init__(self, run: Run, target: Field | None) -> None:
+        self.run, self.target, self.team = run, target, run.team
         self.encoded: set[Node | None] = set()  # the nodes that will encode the training rows
         self._made: dict[Hashable, Any] = {}
         self._unfilled: list[State] = []
@@ -29,10 +30,15 @@ class States:
     def get(self, make: Callable[..., AnyState], *options: Hashable) -> AnyState:
         """The one `make(*options)`. A state is updated after those that were asked for earlier."""
         if (make, options) not in self._made:
+            self._unfilled.append(self.shared(make, *options))
+        return self.shared(make, *options)
+
+    def shared(self, make: Callable[..., Shared], *options: Hashable) -> Shared:
+        """The one `make(*options)` of something that states use, and that is not filled itself."""
+        if (make, options) not in self._made:
             self._made[make, options] = make(*options)
-            self._unfilled.append(self._made[make, options])
-        state: AnyState = self._made[make, options]
-        return state
+        made: Shared = self._made[make, options]
+        return made
 
     def unfilled(self) -> list[State]:
         """The states asked for since the last call."""

@@ -23,14 +23,14 @@ class Sample:
     """The finite values of up to `size` rows, or of all. Times are in the field's own unit."""
 
     def __init__(self, field: Field, size: int | None, seed: int) -> None:
-        self.field, self._size, self._seed = field, size or math.inf, mixed_seed(seed, b"sample")
+        self.fields, self._size, self._seed = [field], size or math.inf, mixed_seed(seed, b"sample")
         self.nanoseconds = nanoseconds(value_type(field.type))
         self._limit = _ALL  # no row that hashes higher can still be in the sample
         self._found: list[tuple[Array, Array]] = []  # hashes and values
 
     def update(self, rows: Rows) -> None:
         tasks, first_row, n_valid = [], rows.first_row, 0
-        for chunk in rows.column(self.field):
+        for chunk in rows.column(self.fields[0]):
             if chunk.null_count < len(chunk):
                 numbers = numbers_of(chunk)
                 tasks += [(numbers, first_row, piece) for piece in pieces(len(chunk))]

@@ -4,7 +4,9 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from functools import partial
+from glob import escape
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +45,7 @@ class Expected:
     target: str | None = None
     passed: Collection[str] = ()  # the columns that no step of the fit reads
     fitted: bool = False
+    any_kind: Collection[str] = ()  # globs of the columns that a step reads as text or numbers
 
     @classmethod
     def after(cls, graph: Graph) -> "Expected":
@@ -52,7 +55,9 @@ class Expected:
             if column.kind
         }
         types = kinds | graph.reading.get("types", {})
-        return cls(list(graph.inputs), types, graph.target, types.keys() - kinds, fitted=True)
+        passed = types.keys() - kinds.keys()
+        any_kind = [escape(node.input.name) for node in graph.nodes if node.step.any_kind]
+        return cls(list(graph.inputs), types, graph.target, passed, True, any_kind)
 
 
 def _merged(kept: Mapping[str, Any], given: Mapping[str, Any], expected: Expected) -> ReadOptions:
@@ -219,9 +224,12 @@ class CSVSource(FileSource):
                     f"{show(votes.obstacle)}. If that stands for no value, list it in missing=; "
                     "or give the column's type in types=."
                 )
-                if votes.surprising:
+                if votes.surprising and not self._takes_text(name):
                     warn(self._notes[name])
         return readings
+
+    def _takes_text(self, name: str) -> bool:
+        return any(fnmatchcase(name, pattern) for pattern in self._expected.any_kind)
 
     def _contents(self, path: Path) -> tuple[pa.Schema, int]:
         names = [name for name in self._layouts[path].names if name in self._readings]

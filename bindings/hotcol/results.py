@@ -1,0 +1,65 @@
+"""The last pass, into the kind of table or matrix that the caller wants."""
+
+from typing import Any
+
+import pyarrow as pa
+
+from hotcol.frames import empty_frame
+from hotcol.frames.base import Frame, Output
+from hotcol_engine.encoding import encode_all, in_lanes, last_batches, output_column
+from hotcol_engine.errors import HotcolError, show
+from hotcol_engine.graph import Field, Graph
+from hotcol_engine.matrix import encode_sparse
+from hotcol_engine.rows import Run
+from hotcol_engine.sinks import TableSink
+from hotcol_engine.sources.base import Batch
+from hotcol_engine.sparse import refuse_too_dense
+
+MATRICES = ("numpy", "sparse")
+CONTAINERS = ("default", "pandas", "polars", "arrow", *MATRICES)
+
+
+def matrix_layout(graph: Graph) -> list[Field]:
+    """A matrix's columns are known by position, so they may not depend on what a table has."""
+    roles = graph.roles
+    return [
+        field
+        for field in graph.layout
+        if (field.node or field.name not in roles)
+        and all(root.name != graph.target for root in field.roots)
+    ]
+
+
+def encode_to(
+    container: str, run: Run, graph: Graph, layout: list[Field], frame: Frame | None
+) -> Any:
+    """`frame` is the input, if that is a table in memory."""
+    if container in MATRICES:
+        present, layout = set(layout), matrix_layout(graph)
+        for field in (field for field in layout if field not in present):
+            raise HotcolError(
+                f"Column {show(field.name)} was in the fit, but is absent{run.source.where}. A "
+                "matrix needs all its columns."
+            )
+    if container == "sparse":
+        return encode_sparse(run, layout)
+    refuse_too_dense(layout, run.source.n_rows or 0)
+    if frame is None:
+        encode_all(run, layout, sink := TableSink())
+        if container in ("default", "arrow"):
+            return sink.table
+        columns, n_rows = dict(zip(layout, sink.table.columns, strict=True)), len(sink.table)
+    else:
+        made = [field for field in layout if field.node]
+        batch = next(last_batches(run, made), None) or Batch(0, 0, [])
+        chunks = zip(made, in_lanes(run, batch, made, output_column), strict=True)
+        columns, n_rows = {f: pa.chunked_array(own, f.type) for f, own in chunks}, frame.n_rows
+    if frame is None or not frame.gives(container):
+        columns |= {f: frame.column(f.name) for f in layout if frame and not f.node}
+        frame = empty_frame(container, n_rows)
+    outputs = [Output(f.name, columns.get(f), _nullable(f, columns.get(f))) for f in layout]
+    return frame.rebuild(outputs, run.team)
+
+
+def _nullable(field: Field, values: pa.ChunkedArray | None) -> bool:
+    return field.node.step.nullable if field.node else bool(values and values.null_count)

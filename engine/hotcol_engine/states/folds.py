@@ -1,0 +1,162 @@
+"""Each row's fold, and the target's sums per level and fold."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hotcol_engine.buffers import empty, zeros
+from hotcol_engine.columns import NESTED, NUMBERS, cut, describe
+from hotcol_engine.errors import HotcolError, show
+from hotcol_engine.graph import Field
+from hotcol_engine.hashing import hash_column, hash_levels, mixed_seed
+from hotcol_engine.numbers import as_floats
+from hotcol_engine.rows import Rows
+from hotcol_engine.states.levels import Levels
+from hotcol_engine.states.target import TargetSurvey
+from hotcol_engine.tables import Tally, look_up
+from hotcol_engine.vocabulary import TooManyLevelsError, Vocabulary
+from hotcol_kernels.jit import Array
+from hotcol_kernels.rows import deal_folds
+from hotcol_kernels.target import count_weighted, place_cells, place_numbers
+
+MAX_FOLDS = 255
+DEALT_GROUPS = 4096  # more than these are spread evenly enough by their hash alone
+_GROUP_SALT = "group"
+
+
+class Labels(NamedTuple):
+    """What a batch's rows add to their levels."""
+
+    cells: Array  # past the last if a row has no target
+    values: Array | None  # of a numeric target, rescaled
+    weights: Array | None
+
+
+class Groups:
+    """Rows that share a fold. A few groups are dealt out in turn, so that no fold is empty."""
+
+    def __init__(self, field: Field) -> None:
+        if field.kind == NESTED:
+            raise HotcolError(f"The group {show(field.name)} must have one value per row.")
+        self.fields = [field]
+        self._vocabulary: Vocabulary | None = Vocabulary(DEALT_GROUPS)
+
+    def update(self, rows: Rows) -> None:
+        try:
+            if self._vocabulary:
+                rows.add_levels(self.fields[0], self._vocabulary)
+        except TooManyLevelsError:
+            self._vocabulary = None
+
+    def folds(self, rows: Rows, n_folds: int, seed: int) -> Array:
+        if not self._vocabulary:
+            column = rows.column(self.fields[0])
+            return hash_column(column, "xxh3", _GROUP_SALT, seed, n_folds, rows.team).astype("u1")
+        hashes = hash_levels(self._vocabulary, _GROUP_SALT, seed, 2**63)
+        table = np.zeros(len(hashes), np.uint8)
+        table[1 + hashes[1:].argsort()] = np.arange(len(hashes) - 1) % n_folds
+        return look_up(table, rows.codes(self.fields[0], self._vocabulary), rows.team)
+
+
+class Folds:
+    """Each row's fold, and its cell among those of its level. All columns share one dealing."""
+
+    def __init__(
+        self,
+        survey: TargetSurvey,
+        n_folds: int,
+        seed: int,
+        weight: Field | None,
+        groups: Groups | None,
+    ) -> None:
+        if weight and weight.kind != NUMBERS:
+            raise HotcolError(
+                f"The weight {show(weight.name)} holds {describe(weight.type)}. Give numbers."
+            )
+        self.field, self.meaning, self.n_folds = survey.field, survey.meaning, n_folds
+        self.width, self.weight, self._groups = n_folds * self.meaning.n_cells, weight, groups
+        self._vocabulary, self._seed = survey.vocabulary, seed
+        self._cycle = (np.arange(2 * n_folds + 8) % n_folds).astype(np.uint8)
+        self._cell_dtype = np.uint8 if self.width <= 128 else np.uint32
+        cell_of = {value: cell for cell, value in enumerate(self.meaning.classes or [])}
+        cells = [cell_of.get(value, self.width) for value in [None, *survey.levels()]]
+        self._offsets = np.array(cells, np.uint32)
+        self._moments: dict[int, Array] = {}
+
+    def moments(self) -> Array:
+        """For each fold, a numeric target's sum of squares, and with weights the rows counted."""
+        return np.sum([self._moments[row] for row in sorted(self._moments)], axis=0)
+
+    def folds(self, rows: Rows) -> Array:
+        return rows.shared((self, "folds"), lambda: self._deal(rows))
+
+    def labels(self, rows: Rows) -> Labels:
+        return rows.shared((self, "labels"), lambda: self._place(rows))
+
+    def _deal(self, rows: Rows) -> Array:
+        if self.n_folds == 1:
+            return zeros(rows.n_rows, np.uint8)
+        if self._groups:
+            return self._groups.folds(rows, self.n_folds, self._seed)
+        first_run, skipped = divmod(rows.first_row, self.n_folds)
+        n_runs = -(-(skipped + rows.n_rows) // self.n_folds)
+        out, seed = empty(n_runs * self.n_folds, np.uint8), mixed_seed(self._seed, b"folds")
+
+        def deal(runs: slice) -> None:
+            own = out[runs.start * self.n_folds : runs.stop * self.n_folds]
+            deal_folds(first_run + runs.start, self.n_folds, seed, self._cycle, own)
+
+        rows.team.split(n_runs, deal)
+        return out[skipped : skipped + rows.n_rows]
+
+    def _place(self, rows: Rows) -> Labels:
+        folds, cells = self.folds(rows), empty(rows.n_rows, self._cell_dtype)
+        weights, n_cells = self._weights(rows), self.meaning.n_cells
+        codes = rows.codes(self.field, self._vocabulary) if self._vocabulary else None
+        column = rows.column(self.field) if codes is None else []
+        values = empty(rows.n_rows, np.float64) if codes is None else None
+        factor = 1 / self.meaning.scale if codes is None else 1.0
+
+        def place(at: slice) -> Array:
+            moments, own = np.zeros((2, self.n_folds)), None if weights is None else weights[at]
+            if codes is not None:
+                place_cells(codes[at], self._offsets, folds[at], n_cells, cells[at])
+            elif values is not None:
+                as_floats(cut(column, at.start, at.stop), values[at])
+                shift = self.meaning.shift * factor
+                place_numbers(values[at], own, factor, shift, folds[at], cells[at], moments[0])
+            if own is not None:
+                count_weighted(own, folds[at], cells[at], self.width, moments[1])
+            return moments
+
+        self._moments[rows.first_row] = np.sum(rows.team.split(rows.n_rows, place), axis=0)
+        return Labels(cells, values, weights)
+
+    def _weights(self, rows: Rows) -> Array | None:
+        if not self.weight:
+            return None
+        weights = as_floats(rows.column(self.weight))
+        if not 0 <= weights.min() <= weights.max() < 1e100:
+            row = int(((weights >= 0) & (weights < 1e100)).argmin())
+            raise HotcolError(
+                f"The weight {show(self.weight.name)} is {show(rows.value(self.weight, row))} in "
+                f"{rows.batch.place(row)}. Give each row a finite weight from 0."
+            )
+        return weights
+
+
+class TargetSums:
+    """The target's cells for each code and fold."""
+
+    def __init__(self, levels: Levels, folds: Folds) -> None:
+        self.fields, self.vocabulary, self.folds = levels.fields, levels.vocabulary, folds
+        self._tally = Tally(folds.width, sums=not folds.meaning.classes or bool(folds.weight))
+
+    def update(self, rows: Rows) -> None:
+        codes = rows.codes(self.fields[0], self.vocabulary)
+        self._tally.add(codes, self.vocabulary.n_codes, rows.team, *self.folds.labels(rows))
+
+    def table(self) -> Array:
+        """(codes x folds x cells)"""
+        n_codes = self.vocabulary.n_codes
+        return self._tally.table(n_codes).reshape(n_codes, self.folds.n_folds, -1)
