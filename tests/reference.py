@@ -56,14 +56,16 @@ def folds_of(n_rows, n_folds=5, seed=0, first_row=0):
 
 
 def auto_smoothing(groups):
-    """Variance within the groups over variance between them, by one-way ANOVA."""
+    """Variance within the groups over that between them: by rows (ANOVA) or by groups, if more."""
     n, k = sum(map(len, groups)), len(groups)
     if n == k or k == 1:
         return 1e4
     means, mean = [sum(g) / len(g) for g in groups], sum(map(sum, groups)) / n
     within = sum((y - m) ** 2 for g, m in zip(groups, means, strict=True) for y in g) / (n - k)
     square = sum(len(g) * (m - mean) ** 2 for g, m in zip(groups, means, strict=True)) / (k - 1)
-    between = (square - within) / ((n - Fraction(sum(len(g) ** 2 for g in groups), n)) / (k - 1))
+    by_rows = (square - within) / ((n - Fraction(sum(len(g) ** 2 for g in groups), n)) / (k - 1))
+    chance = sum(within / len(g) - within / n for g in groups)
+    between = max(by_rows, (sum((m - mean) ** 2 for m in means) - chance) / k)
     return min(max(within / between, 0.01), 1e4) if between > 0 else 1e4
 
 

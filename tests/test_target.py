@@ -64,6 +64,32 @@ def test_large_folds_equal_fits_on_the_other_rows(n_levels, binary):
     assert_allclose(found[own], expected, atol=1e-6)
 
 
+def smoothing_of(sizes, effects, weights=1.0):
+    """The m for levels of these sizes and true means, with a variance of 1 within them."""
+    levels = np.repeat(np.arange(len(sizes)), sizes)
+    y = effects[levels] + np.random.default_rng(1).normal(size=len(levels))
+    table = pa.table({"c": levels, "w": np.broadcast_to(weights, len(sizes))[levels]})
+    return hc.TargetEncoder("c", weight="w").fit(table, y).smooth_["c"][0]
+
+
+@pytest.mark.parametrize("m", [0.25, 4])
+def test_auto_finds_the_ratio_of_the_variances(m):
+    rng = np.random.default_rng(0)
+    sizes, effects = rng.geometric(0.2, 20_000), rng.normal(0, m**-0.5, 20_000)
+    assert smoothing_of(sizes, effects) == pytest.approx(m, rel=0.1)
+
+
+def test_a_huge_level_does_not_flatten_the_small_ones():
+    effects = np.r_[0, np.random.default_rng(0).normal(size=3000)]
+    assert smoothing_of([100_000] + [3] * 3000, effects) == pytest.approx(1, rel=0.1)
+
+
+@pytest.mark.parametrize("weight", [1, 1e-9, 1e-320])
+def test_tiny_levels_do_not_flatten_the_large_ones(weight):
+    effects, weights = np.r_[np.tile([-1, 1], 10), [0] * 3000], [1.0] * 20 + [weight] * 3000
+    assert smoothing_of([1000] * 20 + [1] * 3000, effects, weights) < 1.3
+
+
 @pytest.mark.parametrize("outlier", [7.0, 1e6, -1e12])
 @pytest.mark.parametrize("row", [0, 1, 57])
 def test_a_label_never_reaches_its_own_fold(row, outlier):

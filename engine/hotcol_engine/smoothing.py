@@ -6,7 +6,7 @@ from hotcol_engine.buffers import empty, zeros
 from hotcol_engine.meaning import Meaning
 from hotcol_engine.team import Team
 from hotcol_kernels.jit import Array
-from hotcol_kernels.target import LEVELS, add_folds, smooth_means, sum_spread
+from hotcol_kernels.target import LEVELS, N_SPREADS, add_folds, smooth_means, sum_spread
 
 LEAST_SMOOTHING, MOST_SMOOTHING = 0.01, 1e4
 
@@ -19,13 +19,35 @@ def _cost(table: Array) -> int:
     return 2 * table.shape[1] * table.shape[2]
 
 
-def _by_anova(spread: Array, squares: Array, n_rows: Array) -> Array:
-    """m = variance within levels / variance between them, by one-way analysis of variance."""
-    n_levels, weight, total, squared_weight, explained = spread.T
-    within = np.maximum(squares - explained, 0) / (n_rows - n_levels)
+def _between_rows(spread: Array, within: Array) -> Array:
+    """The variance between levels if each row counts once: one-way analysis of variance."""
+    n_levels, weight, total, squared_weight, explained = spread.T[:5]
     mean_square = (explained - total**2 / weight) / (n_levels - 1)
     typical_rows = (weight - squared_weight / weight) / (n_levels - 1)
-    between = (mean_square - within) / typical_rows
+    return (mean_square - within) / typical_rows
+
+
+def _between_levels(spread: Array, within: Array) -> Array:
+    """The variance about the prior if each level counts once.
+
+    Chance alone adds within * (1 / n - 1 / all rows) to a mean's squared distance from the prior.
+    """
+    n_levels, weight, total = spread.T[:3]
+    inverse, mean, squared_mean = spread.T[5:] / n_levels
+    prior = total / weight
+    return squared_mean - prior * (2 * mean - prior) - within * (inverse - 1 / weight)
+
+
+def _estimate(spread: Array, squares: Array, n_rows: Array) -> Array:
+    """m = variance within levels / the larger of two estimates of the variance between them.
+
+    By rows, a few huge levels near the prior hide the spread of the small ones, which are those
+    that m moves. By levels, the noise of many tiny ones can hide that of all the rest. Either
+    failure would flatten the column, while the model that follows can discount a noisy one.
+    """
+    n_levels, weight, explained = spread.T[[0, 1, 4]]
+    within = np.maximum(squares - explained, 0) / (n_rows - n_levels)
+    between = np.fmax(_between_rows(spread, within), _between_levels(spread, within))
     known = (between > 0) & (n_rows > n_levels) & (n_levels > 1)
     unit = weight / n_rows  # so that the scale of the weights changes nothing
     rows = np.where(known, within / between / unit, np.inf)
@@ -42,7 +64,7 @@ def fit_rules(
     n_folds = table.shape[1]
 
     def add_up(levels: slice) -> Array:
-        out = np.zeros((n_folds + 1, 5))
+        out = np.zeros((n_folds + 1, N_SPREADS))
         sum_spread(table[levels], output, meaning.n_counts, _work(table), out)
         return out
 
@@ -52,7 +74,7 @@ def fit_rules(
     n_rows = n_weighted if n_weighted.any() else spread[:, 1]
     with np.errstate(all="ignore"):
         auto = smooth == "auto"
-        weights = _by_anova(spread, squares, n_rows) if auto else np.full(n_folds + 1, smooth)
+        weights = _estimate(spread, squares, n_rows) if auto else np.full(n_folds + 1, smooth)
         return np.column_stack([spread[:, 2] / spread[:, 1], weights])
 
 

@@ -10,6 +10,7 @@ from hotcol_kernels.machine import choose, stay_scalar
 from hotcol_kernels.tally import weight_of
 
 LEVELS = 128  # per block, which is turned so that loops run along the levels and vectorise
+N_SPREADS = 8  # the sums that `sum_spread` takes
 
 
 @kernel
@@ -96,24 +97,35 @@ def _read_levels(block: Array, output: int, n_counts: int, work: Array) -> None:
 
 @reduction
 def _add_spread(counts: Array, sums: Array, n_levels: int, out: Array) -> None:
-    present = rows = total = squared_rows = explained = 0.0
+    present = rows = total = squared_rows = explained = inverses = means = squared_means = 0.0
     for level in range(n_levels):
         count = counts[level]
-        present += choose(count > 0, 1.0, 0.0)
+        seen, divisor = choose(count > 0, 1.0, 0.0), choose(count > 0, count, 1.0)
+        mean = sums[level] / divisor
+        present += seen
         rows += count
         total += sums[level]
         squared_rows += count * count
-        explained += sums[level] * sums[level] / choose(count > 0, count, 1.0)
+        explained += sums[level] * mean
+        inverses += seen / divisor
+        means += mean
+        squared_means += mean * mean
     out[0] += present
     out[1] += rows
     out[2] += total
     out[3] += squared_rows
     out[4] += explained
+    out[5] += inverses
+    out[6] += means
+    out[7] += squared_means
 
 
 @kernel
 def sum_spread(table: Array, output: int, n_counts: int, work: Array, out: Array) -> None:
-    """Add to `out` (folds + 1 x 5) the sums over levels of 1, n, s, n^2 and s^2 / n."""
+    """Add to `out` (folds + 1 x N_SPREADS) sums over the levels that have rows.
+
+    With n rows and a sum s, they are of 1, n, s, n^2, s^2 / n, 1 / n, s / n and (s / n)^2.
+    """
     counts, sums = work[2], work[3]
     for first in range(0, len(table), LEVELS):
         block = table[first : first + LEVELS]
