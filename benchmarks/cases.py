@@ -28,6 +28,7 @@ def agrees_with(ours, tolerance):
 
     def check(peer, answer):
         arrange = np.sort if peer == "DuckDB" else np.asarray
-        assert np.abs(arrange(np.asarray(answer[-1], float)) - arrange(expected)).max() <= tolerance
+        found = arrange(np.asarray(answer[-1], float))
+        assert np.allclose(found, arrange(expected), rtol=0, atol=tolerance, equal_nan=True)
 
     return check

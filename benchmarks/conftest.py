@@ -24,6 +24,8 @@ PACKAGES = [
     "polars-hash",
     "duckdb",
     "scikit-learn",
+    "category_encoders",
+    "skrub",
 ]
 _lines = []
 _outclassed = defaultdict(set)  # peers four times behind the best on one column are spared eight
@@ -78,7 +80,7 @@ def race(request, benchmark, record):
             check(peer, answer)
             del answer
         outclassed.update(peer for peer in seconds if seconds[peer] > 4 * min(seconds.values()))
-        rivals = [peer for peer in peers if seconds[peer] < 2 * min(seconds.values())]
+        rivals = [peer for peer in seconds if seconds[peer] < 2 * min(seconds.values())]
 
         def rivals_turn():
             for peer in rivals:

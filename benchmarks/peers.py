@@ -19,29 +19,30 @@ FOLDS, SMOOTH = 5, 20
 _POOL = ThreadPoolExecutor(available_cpus())
 
 
-def _per_column(function, columns):
+def per_column(function, columns):
     """A column per thread."""
     return lambda: list(_POOL.map(function, columns))
 
 
-def _polars(name, query):
+def polars_engines(name, query):
     return {
         f"{name} {engine}": lambda engine=engine: query.collect(engine=engine).get_columns()
         for engine in ("streaming", "in-memory")
     }
 
 
-def _duckdb(table, query):
+def in_duckdb(table, query, **others):
     """One query per column. Rows may come back in another order, which only helps."""
     database = duckdb.connect()
     database.execute("set enable_progress_bar = false; set preserve_insertion_order = false")
-    database.register("given", table)
-    database.execute("create table t as from given")
+    for name, given in {"t": table, **others}.items():
+        database.register("given", given)
+        database.execute(f"create table {name} as from given")
     names = [name for name in table.column_names if name.startswith("c")]
     return lambda: [database.sql(query.format(c=c)).to_arrow_table()[0] for c in names]
 
 
-def _codes(column):
+def codes_of(column):
     encoded = column.chunk(0).dictionary_encode(null_encoding="encode")
     return encoded.indices.to_numpy(), len(encoded.dictionary)
 
@@ -51,29 +52,29 @@ def _dense_codes(column):
 
 
 def _counting(function, table, dense):
-    calls = {"pyarrow + NumPy": _per_column(lambda c: function(*_codes(c)), table.columns)}
+    calls = {"pyarrow + NumPy": per_column(lambda c: function(*codes_of(c)), table.columns)}
     if dense:
-        calls["np.bincount"] = _per_column(lambda c: function(*_dense_codes(c)), table.columns)
+        calls["np.bincount"] = per_column(lambda c: function(*_dense_codes(c)), table.columns)
     return calls
 
 
-def _take(values, codes):
+def take(values, codes):
     return pa.array(values).take(codes)
 
 
 def polars_hashes(table):
     """Polars' own hash, without even taking the bucket from it."""
-    return _polars("Polars hash", pl.from_arrow(table).lazy().select(pl.all().hash()))
+    return polars_engines("Polars hash", pl.from_arrow(table).lazy().select(pl.all().hash()))
 
 
 def xxh3_hashes(table):
     hashes = [polars_hash.col(name).nchash.xxh3_64() for name in table.column_names]
-    return _polars("polars-hash", pl.from_arrow(table).lazy().select(hashes))
+    return polars_engines("polars-hash", pl.from_arrow(table).lazy().select(hashes))
 
 
 def frequencies(table, dense=False):
     def shares(codes, _):
-        return _take((np.bincount(codes) / len(codes)).astype(np.float32), codes)
+        return take((np.bincount(codes) / len(codes)).astype(np.float32), codes)
 
     over = [(pl.len().over(c) / len(table)).cast(pl.Float32).alias(c) for c in table.column_names]
     query = (
@@ -82,8 +83,8 @@ def frequencies(table, dense=False):
     )
     return {
         **_counting(shares, table, dense),
-        **_polars("Polars", pl.from_arrow(table).lazy().select(over)),
-        "DuckDB": _duckdb(table, query),
+        **polars_engines("Polars", pl.from_arrow(table).lazy().select(over)),
+        "DuckDB": in_duckdb(table, query),
     }
 
 
@@ -100,7 +101,7 @@ def target_means(table, labels, folds, dense=False):
         total, count = seen[..., 1], seen[..., 0] + seen[..., 1]
         others = [(own @ ones)[:, None] - own for own in (total, count)]
         cells >>= 1
-        return _take(((others[0] + SMOOTH * prior) / (others[1] + SMOOTH)).ravel(), cells)
+        return take(((others[0] + SMOOTH * prior) / (others[1] + SMOOTH)).ravel(), cells)
 
     def over(c):
         y, n = pl.col("y").sum(), pl.len()
@@ -118,8 +119,10 @@ def target_means(table, labels, folds, dense=False):
     )
     return {
         **_counting(means, table, dense),
-        **_polars("Polars", pl.from_arrow(whole).lazy().select(map(over, table.column_names))),
-        "DuckDB": _duckdb(whole, query),
+        **polars_engines(
+            "Polars", pl.from_arrow(whole).lazy().select(map(over, table.column_names))
+        ),
+        "DuckDB": in_duckdb(whole, query),
     }
 
 
@@ -150,8 +153,8 @@ def quantile_bins(table, bins):
 
     discretizer = KBinsDiscretizer(bins, encode="ordinal", random_state=0)
     return {
-        "NumPy comparisons": _per_column(compare, columns),
-        "NumPy searchsorted": _per_column(lambda v: edges_of(v).searchsorted(v, "right"), columns),
+        "NumPy comparisons": per_column(compare, columns),
+        "NumPy searchsorted": per_column(lambda v: edges_of(v).searchsorted(v, "right"), columns),
         "Polars search_sorted": in_polars(lambda c, e: pl.lit(e).search_sorted(c, "right")),
         "Polars comparisons": in_polars(
             lambda c, e: pl.sum_horizontal((c >= edge).cast(pl.UInt8) for edge in e)

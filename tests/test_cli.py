@@ -13,6 +13,7 @@ import pytest
 
 import hotcol as hc
 from hotcol import cli
+from hotcol.commands.paths import sole_writer
 from tests.layouts import assert_same, shops
 
 PLAN = """
@@ -181,3 +182,13 @@ def test_update_counts_each_file_once(run, tmp_path):
         code, text = run("update", "fit.hotcol", name)
         assert (code, f"{name} was counted already" in text) == (1, True)
     assert (tmp_path / "fit.hotcol").read_bytes() == saved
+
+
+def test_an_update_spoils_no_other_work(run, tmp_path):
+    hc.FrequencyEncoder("city").fit("train.parquet").save(fit := tmp_path / "fit.hotcol")
+    fit.chmod(0o600)
+    with sole_writer(fit):
+        assert "Another process" in run("update", "fit.hotcol", "new.parquet")[1]
+    assert run("update", "fit.hotcol", "new.parquet", "--save", "plan.toml", "--overwrite")[0] == 1
+    assert run("update", "fit.hotcol", "new.parquet")[0] == 0
+    assert ((tmp_path / "plan.toml").read_text(), fit.stat().st_mode & 0o777) == (PLAN, 0o600)

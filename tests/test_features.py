@@ -110,9 +110,31 @@ def test_many_buckets_are_written_as_lists(small_batches, tmp_path):
         ({"t": ["x"], "w": [np.inf]}, {"numeric": "w"}, "infinite"),
         ({"t": ["x"]}, {"numeric": "t"}, "needs numbers"),
         ({"t": ["x"], "w": [1]}, {"weights": {"u": "w"}}, "weights names 'u'"),
-        ({"t": [{"a": "b"}]}, {}, "one value per row"),
+        ({"t": [{"a": "b"}]}, {}, "one value or list per row"),
     ],
 )
 def test_bad_input(columns, options, message):
     with pytest.raises(hc.HotcolError, match=message):
         hashed(pa.table(columns), **options)
+
+
+def test_pandas_is_told_how_to_get_many_buckets():
+    with pytest.raises(hc.HotcolError, match="sparse"):
+        hc.FeatureHasher().fit_transform(pd.DataFrame({"c": ["a"]}))
+
+
+def test_a_row_is_hashed_alone_as_among_others():
+    rows = [{"d": 1}, None, {}, {"d": None, "e": 2}]
+    step = hc.FeatureHasher(buckets=8).set_output(transform="numpy")
+    together = step.fit_transform(pd.DataFrame({"c": rows}))
+    assert [
+        step.transform(pd.DataFrame({"c": [row]}))[0].tolist() for row in rows
+    ] == together.tolist()
+    together = step.fit_transform([["a", "b"], ["c"]])
+    assert (step.transform([["a", "b"]]) == together[:1]).all()
+
+
+def test_a_missing_list_of_weights_is_zeros():
+    table = pa.table({"t": [["x", "y"], None, ["z"]], "w": [None, [], [2]]})
+    features = [[], [], [("t", "z", 2)]]
+    assert (hashed(table, buckets=32, weights={"t": "w"}).toarray() == expected(features, 32)).all()

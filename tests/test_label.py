@@ -195,3 +195,26 @@ def test_an_ordered_categorical_has_its_own_order(tmp_path):
 def test_bad_orders(order, message):
     with pytest.raises(hc.HotcolError, match=message):
         encoded(hc.OrdinalEncoder("c", order=order), ["lo", "mid"])
+
+
+def test_an_order_that_a_file_has_lost_is_not_made_up(tmp_path):
+    frame = pd.DataFrame({"c": pd.Categorical(["hi", "lo"], SIZES, ordered=True)})
+    frame.to_parquet(path := tmp_path / "plain.parquet", use_dictionary=False)
+    with pytest.raises(hc.HotcolError, match="needs an order"):
+        hc.OrdinalEncoder().fit(path)
+    assert hc.OrdinalEncoder(order=SIZES, suffix="#").fit_transform(path).to_pylist()[0] == {
+        "c": "hi",
+        "c#": 2,
+    }
+
+
+def test_shared_levels_come_back_in_a_type_that_holds_them_all():
+    step = hc.LabelEncoder(shared=True).fit(pa.table({"a": pa.array([1], pa.int8()), "b": [300]}))
+    swapped = pa.table({"a": [300], "b": [1]})
+    assert step.inverse_transform(step.transform(swapped)).equals(swapped)
+
+
+def test_an_array_gets_the_type_that_is_asked_for():
+    step = hc.LabelEncoder(dtype="int32")
+    codes = step.fit_transform(np.array([3, 5, 3]))
+    assert (codes.dtype, step.inverse_transform(codes).dtype) == ("int32", "int64")

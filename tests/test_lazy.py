@@ -51,3 +51,9 @@ def test_the_fitted_rows_warn():
     lazy = pl.from_arrow(shops()).lazy()
     with pytest.warns(hc.HotcolWarning, match="fit_transform"):
         shop_plan().fit(lazy).transform(lazy).collect()
+
+
+def test_a_type_that_arrow_lacks_passes_through():
+    frame = pl.from_arrow(shops()).with_columns(big=pl.lit(2**100, pl.Int128))
+    lazy = hc.TargetEncoder("city").fit_transform(frame.lazy(), "label")
+    assert lazy.collect()["big"].equals(frame["big"], check_dtypes=True)

@@ -61,3 +61,15 @@ def test_bins_of_target_means_are_not_target_encoded():
     steps = [hc.TargetEncoder("city"), hc.Binner("city"), hc.TargetEncoder("city")]
     with pytest.raises(hc.HotcolError, match="comes from the target"):
         hc.Plan(steps).fit(shops(), "label")
+
+
+def test_a_target_given_as_values_is_dropped_with_the_rest():
+    frame = shops().to_pandas()
+    plan = hc.Plan([hc.TargetEncoder("city")], remainder="drop")
+    assert list(plan.fit_transform(frame, frame["label"])) == ["city"]
+
+
+def test_a_named_y_marks_its_column_in_files_too(tmp_path):
+    pq.write_table(shops(), path := tmp_path / "train.parquet")
+    result = hc.TargetEncoder().fit_transform(path, shops().to_pandas()["label"])
+    assert result["label"].equals(shops()["label"])

@@ -141,3 +141,14 @@ def test_the_survey_lies_where_its_people_live(data):
     assert east.notna().mean() > 0.99
     regions = east.groupby(frame["Census_Region"]).median()
     assert (regions.idxmin(), regions.idxmax()) == ("Pacific", "New England")
+
+
+def test_the_table_is_an_input(tmp_path):
+    (path := tmp_path / "brands.csv").write_text("k,n\na,1\n")
+    with pytest.raises(hc.HotcolError, match="overlaps"):
+        hc.Lookup("k", path).fit_transform(pa.table({"k": ["a"]}), to=path, overwrite=True)
+
+
+def test_several_columns_need_the_key_named():
+    with pytest.raises(hc.HotcolError, match="key must be"):
+        hc.Lookup(["brand", "label"], BRANDS).fit(shops())

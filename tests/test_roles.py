@@ -142,7 +142,8 @@ def test_rows_out_of_order_must_fit_in_memory(monkeypatch):
         ({"weight": "r"}, [1, -1], "is -1 in row 1"),
         ({"weight": "r"}, [1, None], "is None in row 1"),
         ({"weight": "r"}, [0, 0], "weight 0"),
-        ({"weight": "s"}, [1, 1], "weight 's' is not a column"),
+        ({"weight": "s"}, [1, 1], "weight 's' is no column"),
+        ({"group": "y"}, [1, 1], "cannot also be"),
         ({"group": "r"}, [1, 1], "more groups"),
         ({"time": "r"}, ["a", "b"], "holds text"),
         ({"time": "r", "delay": "1d"}, [1, 2], "delay must be a number"),
@@ -182,3 +183,8 @@ def test_evidence_is_finite_for_a_level_with_one_class(options):
 def test_evidence_needs_two_classes():
     with pytest.raises(hc.HotcolError, match="two values"):
         hc.WoEEncoder("city").fit(shops(), "income")
+
+
+def test_a_label_exactly_as_old_as_the_delay_is_not_known():
+    step = hc.TargetEncoder(time="t", delay=0.1)
+    assert means(step, c=["a"] * 4, t=[0.1, 0.2, 0.3, 0.4], y=[1, 2, 4, 8]) == [None, None, 1, 1.5]

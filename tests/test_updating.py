@@ -1,5 +1,6 @@
 """`partial_fit` and `merge`."""
 
+import copy
 import pickle
 
 import numpy as np
@@ -157,7 +158,7 @@ def test_only_equal_fits_on_other_rows_merge(tmp_path):
     others = {
         "normalize = True and False": hc.FrequencyEncoder("c*", normalize=False).fit(shops()),
         "same file": hc.FrequencyEncoder("c*").fit(path),
-        "itself": step,
+        "count twice": copy.deepcopy(step),
         "only one of the fits": hc.FrequencyEncoder("c*").fit(column("a")),
         "not fitted": hc.FrequencyEncoder("c*"),
     }
@@ -166,3 +167,25 @@ def test_only_equal_fits_on_other_rows_merge(tmp_path):
             step.merge(other)
     with pytest.raises(hc.HotcolError, match="counted already"):
         step.partial_fit(path)
+
+
+def test_a_log_that_has_grown_is_not_counted_again(tmp_path):
+    (log := tmp_path / "log.csv").write_text("c,n\na,1\nb,2\n")
+    step = hc.FrequencyEncoder("c", normalize=False).fit(log)
+    log.write_text("c,n\na,1\nb,2\na,3\n")
+    with pytest.raises(hc.HotcolError, match="before it grew"):
+        step.partial_fit(log)
+    log.write_text("c,n\na,4\nb,5\na,6\n")
+    assert applied(step.partial_fit(log).partial_fit(column("")), ["a"]) == [3]
+
+
+def test_the_target_stays_the_same_column():
+    with pytest.raises(hc.HotcolError, match="target is 'label', not 'income'"):
+        hc.TargetEncoder("city").fit(shops(), "label").partial_fit(shops(seed=1), "income")
+
+
+def test_equal_lookups_merge_though_they_hold_nan():
+    first, second = (
+        hc.Lookup("c", pa.table({"c": ["a"], "n": [np.nan]})).fit(column("a")) for _ in range(2)
+    )
+    assert first.merge(second) is first

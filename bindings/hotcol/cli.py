@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import typer
 
 import hotcol
-from hotcol.commands.paths import check_save, data_and_output, refuse_same
+from hotcol.commands.paths import check_save, data_and_output, refuse_same, sole_writer
 from hotcol.commands.reading import Reading, option, reads_tables
 from hotcol.commands.terminal import say, showing_progress, summarise
 from hotcol_engine.errors import HotcolError
@@ -47,6 +47,13 @@ def _on_threads(steps: Any, threads: int | None) -> Iterator[None]:
     steps._adopt(steps._graph)
 
 
+@contextmanager
+def _loaded(fitted: Path, reading: Reading, data: list[str]) -> Iterator[tuple[Any, Any]]:
+    """The fit, and the data as it reads them."""
+    with _on_threads(steps := hotcol.load(fitted), reading.threads):
+        yield steps, reading.table(data, steps._graph.reading.get("options", {}))
+
+
 @app.command()
 @reads_tables
 def encode(
@@ -77,8 +84,7 @@ def apply(reading: Reading, fitted: Fitted, paths: Paths, overwrite: Overwrite =
     """Encode new data with a saved fit."""
     data, output = data_and_output(paths, overwrite)
     refuse_same(output=output, fit=fitted)
-    with showing_progress() as progress, _on_threads(steps := hotcol.load(fitted), reading.threads):
-        table = reading.table(data, steps._graph.reading.get("options", {}))
+    with showing_progress() as progress, _loaded(fitted, reading, data) as (steps, table):
         report = steps._transform(table, output, overwrite, progress)
     summarise(report, output)
 
@@ -96,10 +102,10 @@ def update(
     """Count more training data in a saved fit. Codes already given stay."""
     if save is not None:
         check_save(save, data, overwrite)
-    with showing_progress() as progress, _on_threads(steps := hotcol.load(fitted), reading.threads):
-        table = reading.table(data, steps._graph.reading.get("options", {}))
-        n_rows = steps._update(table, target, progress)
-    steps.save(save or fitted, overwrite=overwrite or not save)
+    with sole_writer(fitted):
+        with showing_progress() as progress, _loaded(fitted, reading, data) as (steps, table):
+            n_rows = steps._update(table, target, progress)
+        steps.save(save or fitted, overwrite=overwrite or not save)
     say(f"Counted {n_rows:,} more rows in {save or fitted}.", sys.stdout)
 
 

@@ -11,12 +11,12 @@ from hotcol.job import Job
 from hotcol.options import as_json, check_integer
 from hotcol.protocol import Transformer
 from hotcol_engine import fitted_file
-from hotcol_engine.destination import Destination
+from hotcol_engine.destination import Destination, refuse_overlap
 from hotcol_engine.errors import HotcolError, nearest, show
 from hotcol_engine.fitting import Recipe
 from hotcol_engine.graph import Graph
 from hotcol_engine.progress import Progress
-from hotcol_engine.sources.paths import PathLike
+from hotcol_engine.sources.paths import PathLike, find_files
 from hotcol_engine.team import Team, available_cpus
 from hotcol_engine.updating import merged
 
@@ -58,8 +58,6 @@ class Estimator(Transformer, ABC):
         """Count the rows of another fit, with the same options, too. That one stays as it is."""
         if not isinstance(other, Estimator):
             raise HotcolError(f"merge takes a fitted step or plan, not a {type(other).__name__}.")
-        if other._graph is self._graph:
-            raise HotcolError("A fit cannot be merged with itself: its rows would count twice.")
         pairs = zip_longest(*(fit._step_options() for fit in (self, other)), fillvalue={})
         for own, theirs in pairs:
             for key in (key for key in own | theirs if own.get(key) != theirs.get(key)):
@@ -121,6 +119,9 @@ class Estimator(Transformer, ABC):
         progress: Progress | None = None,
     ) -> Any:
         recipe, (target, read) = self._recipe(), self._defaults()
+        steps: Any = recipe.steps
+        for path in (path for step in steps for path in step.other_files() if to is not None):
+            refuse_overlap(to or "", find_files(path))
         job = Job(X, self._threads(), to, overwrite, progress, self._container)
         graph, result = job.fit(recipe, y, target, read, encode)
         self._adopt(graph)

@@ -140,9 +140,11 @@ class Input:
         if frame and isinstance(y, pa.Array | pa.ChunkedArray) and isinstance(frame, ArrowFrame):
             place = _place(given.column(name))
             return next((n for n in frame.names if _place(frame.column(n)) == place), None)
-        if not frame or name not in frame.position or given.unnamed:
-            return None
         by_chance = name == "x0" or name.isdigit()
+        if not frame:
+            return None if by_chance else name
+        if name not in frame.position or given.unnamed:
+            return None
         return None if by_chance and not frame.column(name).equals(given.column(name)) else name
 
     def _check_indexes(self, y: Any) -> None:

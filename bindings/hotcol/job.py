@@ -6,12 +6,16 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
+from hotcol.frames import frame_of
 from hotcol.inputs import Input
 from hotcol.results import encode_to
 from hotcol_engine import leaks
+from hotcol_engine.columns import NESTED
 from hotcol_engine.destination import refuse_overlap
 from hotcol_engine.encoding import encode_all, layout_for
-from hotcol_engine.errors import HotcolError
+from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.fitting import Recipe, fit
 from hotcol_engine.graph import Graph, saved
 from hotcol_engine.progress import Progress
@@ -83,6 +87,11 @@ class Job:
     def update(self, graph: Graph, y: Any) -> tuple[Graph, int]:
         """A graph that has counted these rows too, and their number."""
         target = self.input.target(y, graph.target, any(step.supervised for step in graph.steps))
+        if graph.target is not None and target.name != graph.target:
+            raise HotcolError(
+                f"The fit's target is {show(graph.target)}, not {show(target.name)}. If they are "
+                "the same thing, rename the column."
+            )
         with self._after(graph, training=True) as run:
             return updated(run, graph, target), run.source.n_rows or 0
 
@@ -96,6 +105,9 @@ class Job:
             return self._encode(run, graph, part)
 
     def _after(self, graph: Graph, training: bool) -> AbstractContextManager[Run]:
+        rows, kinds = self.input.given, [field.kind for field in graph.inputs.values()]
+        if isinstance(rows, list) and self.input.frame and kinds == [NESTED]:
+            self.input.frame = frame_of(np.fromiter(rows, object))  # lists, even of one length
         self._check_width(graph)
         return self._running(graph.reading.get("options", {}), Expected.after(graph), training)
 

@@ -20,6 +20,9 @@ Transform = Callable[[pl.DataFrame], pl.DataFrame]
 
 
 def _in_arrow(frame: pl.DataFrame) -> pa.Table:
+    frame = frame.cast(
+        dict.fromkeys([pl.Int128, pl.UInt128], pl.Decimal(38, 0))
+    )  # Arrow has neither
     return frame.to_arrow(compat_level=pl.CompatLevel.newest())
 
 

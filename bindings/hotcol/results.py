@@ -13,7 +13,7 @@ from hotcol_engine.matrix import encode_sparse
 from hotcol_engine.rows import Run
 from hotcol_engine.sinks import TableSink
 from hotcol_engine.sources.base import Batch
-from hotcol_engine.sparse import refuse_too_dense
+from hotcol_engine.sparse import MAX_DENSE, refuse_too_dense
 
 MATRICES = ("numpy", "sparse")
 CONTAINERS = ("default", "pandas", "polars", "arrow", *MATRICES)
@@ -57,9 +57,30 @@ def encode_to(
     if frame is None or not frame.gives(container):
         columns |= {f: frame.column(f.name) for f in layout if frame and not f.node}
         frame = empty_frame(container, n_rows)
-    outputs = [Output(f.name, columns.get(f), _nullable(f, columns.get(f))) for f in layout]
+    if frame.container == "pandas":
+        _refuse_unasked_lists(layout)
+    outputs = [Output(f.name, columns.get(f), _nullable(f, columns.get(f), frame)) for f in layout]
     return frame.rebuild(outputs, run.team)
 
 
-def _nullable(field: Field, values: pa.ChunkedArray | None) -> bool:
-    return field.node.step.nullable if field.node else bool(values and values.null_count)
+def _nullable(field: Field, values: pa.ChunkedArray | None, frame: Frame) -> bool:
+    """An array of a type that was asked for turns to floats only for a missing value."""
+    step: Any = field.node and field.node.step
+    if not step or (step.dtype and frame.container == "numpy"):
+        return bool(values and values.null_count)
+    return bool(step.nullable)
+
+
+def _refuse_unasked_lists(layout: list[Field]) -> None:
+    """In pandas they are objects, which no model takes."""
+    for field in layout:
+        if (
+            field.node
+            and getattr(field.node.step, "lists", True) is None
+            and pa.types.is_nested(field.type)
+        ):
+            raise HotcolError(
+                f"{type(field.node.step).__name__} has more than {MAX_DENSE:,} buckets, too many "
+                'for dense columns. Ask for a matrix with set_output(transform="sparse"), or for '
+                "columns of lists with lists=True; or give fewer buckets."
+            )

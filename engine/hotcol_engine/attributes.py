@@ -7,6 +7,7 @@ from hotcol_engine.buffers import to_arrow, values_of
 from hotcol_engine.columns import NESTED, Column, decoded, is_view, kind_of, tidy
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.levels import level_type
+from hotcol_engine.numbers import is_valid
 from hotcol_engine.tables import bits_where, look_up
 from hotcol_engine.team import Team
 from hotcol_engine.vocabulary import Vocabulary
@@ -70,6 +71,6 @@ class Attributes:
             return team.split(len(codes), lambda rows: column.take(to_arrow(codes[rows])), 4)
         values = look_up(values_of(column, f"u{type_.byte_width}"), codes, team)
         if column.null_count > 2:
-            flags = values_of(column.is_valid().cast(pa.uint8()), bool)
+            flags = is_valid([column])
             found = bits_where(codes, flags.take, team)
         return [pa.Array.from_buffers(type_, len(codes), [found, pa.py_buffer(values)])]

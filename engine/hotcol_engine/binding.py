@@ -29,9 +29,10 @@ def unique_names(names: Iterable[str], taken: set[str]) -> list[str]:
 class Binder:
     """Binds steps in order. One that might choose outputs whose names are yet unknown waits."""
 
-    def __init__(self, graph: Graph, selector: Selector, states: States) -> None:
+    def __init__(self, graph: Graph, selector: Selector, states: States, kept: str | None) -> None:
+        """`kept` is the column that stays even if the others are dropped."""
         self._graph, self._selector, self._states = graph, selector, states
-        self.unbound = deque(graph.steps)
+        self.unbound, self._kept = deque(graph.steps), kept
         self._table = list(graph.inputs.values())
         self._pending: dict[Node, Field] = {}  # each holds a place in the table
         self._taken: set[str] = set()
@@ -44,7 +45,7 @@ class Binder:
         first = len(self._graph.nodes)
         while self.unbound and not self._must_wait(self.unbound[0]):
             self._bind(self.unbound.popleft())
-        keep, target = self._graph.keep_others, self._graph.target
+        keep, target = self._graph.keep_others, self._kept
         self._graph.layout = [f for f in self._table if keep or f.node or f.name == target]
         return self._graph.nodes[first:]
 
@@ -90,7 +91,7 @@ class Binder:
         for name, type_, _, firm in made:
             if firm and name in self._taken and name not in given_up:
                 raise HotcolError(
-                    f"The output {show(name)} would replace a column. Choose another suffix."
+                    f"The output {show(name)} would replace a column. Change the suffix or name."
                 )
             given_up.discard(name)
             [own] = [name] if firm else unique_names([name], self._taken)

@@ -67,6 +67,8 @@ class Destination:
                 staged.mkdir() if self._folder else staged.touch()
                 yield staged
                 self._check()
+                if self.path.exists():
+                    shutil.copymode(self.path, staged)
                 self._replace_folder(staged) if self._folder else staged.replace(self.path)
         finally:
             with suppress(OSError):
@@ -124,7 +126,6 @@ class Destination:
         if not self.path.exists():
             staged.rename(self.path)
             return
-        shutil.copymode(self.path, staged)
         old = self.path.rename(self._hidden_name("replaced"))
         try:
             staged.rename(self.path)

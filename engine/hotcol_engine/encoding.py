@@ -30,6 +30,8 @@ def layout_for(graph: Graph, source: Source) -> list[Field]:
         raise HotcolError(
             f"Column {show(clashes[0])}{source.where} has the name of an output. Rename or drop it."
         )
+    if not layout and not others:
+        raise HotcolError("The result has no column: the steps made none, and none passes through.")
     return layout + [Field(name) for name in others]
 
 

@@ -7,7 +7,7 @@ from hotcol_engine.columns import NUMBERS, Column, describe, kind_of, tidy
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.graph import Field
 from hotcol_engine.hashing import WHOLE_HASH, hash_column
-from hotcol_engine.numbers import as_floats
+from hotcol_engine.numbers import as_floats, is_valid
 from hotcol_engine.rows import Rows
 from hotcol_engine.sparse import Entries
 from hotcol_kernels.jit import Array
@@ -36,13 +36,18 @@ def _token_weights(rows: Rows, field: Field, weight: Field) -> Array:
         return weights if offsets is None else np.repeat(weights, np.diff(offsets))
     offsets = np.arange(rows.n_rows + 1) if offsets is None else offsets
     lengths, given_lengths = np.diff(offsets), np.diff(given.offsets)
-    if (lengths != given_lengths).any():
-        row = int((lengths != given_lengths).argmax())
+    if (same := lengths == given_lengths).all():
+        return weights
+    wrong = ~same & is_valid(rows.column(field)) & is_valid(rows.column(weight))
+    if wrong.any():
+        row = int(wrong.argmax())
         raise HotcolError(
             f"Column {show(field.name)} has {lengths[row]} tokens in {rows.batch.place(row)}, but "
             f"{show(weight.name)} has {given_lengths[row]} weights. Give one for each."
         )
-    return weights
+    spread = np.zeros(offsets[-1])
+    spread[np.repeat(same, lengths)] = weights[np.repeat(same, given_lengths)]
+    return spread
 
 
 def hashed_entries(
@@ -63,6 +68,8 @@ def hashed_entries(
         given = _token_weights(rows, field, weight)
         weights = given if weights is None else weights * given
         hashes = np.full(len(given), hashes[0]) if weight is field else hashes
+    if weights is not None and np.abs(weights).max(initial=0) > np.finfo(dtype).max:
+        raise HotcolError(f"A weight of column {show(field.name)} is too large for {dtype}.")
     indices, values = empty(len(hashes), np.int32), empty(len(hashes), dtype)
 
     def fill(at: slice) -> None:

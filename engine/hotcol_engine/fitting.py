@@ -37,9 +37,8 @@ def fit(run: Run, recipe: Recipe, target: Target, more_passes: bool) -> Graph:
     inputs, steps = {name: Field(name) for name in run.source.names}, list(recipe.steps)
     graph = Graph(steps, inputs, [], [], target.name, recipe.keep_others, run.source.reading)
     states = survey(run, graph, target)
-    binder = Binder(
-        graph, Selector(run.source, graph.roles, graph.target, recipe.categorical), states
-    )
+    selector = Selector(run.source, graph.roles, graph.target, recipe.categorical)
+    binder = Binder(graph, selector, states, None if target.optional else target.name)
     waiting = binder.bind()
     fingerprint = Fingerprint(graph)
     while waiting:
@@ -55,6 +54,11 @@ def survey(run: Run, graph: Graph, target: Target) -> States:
     """The states of a fit, with those of the target and the other roles filled."""
     states = States(run, _target_field(run, graph, target))
     for step in graph.steps:
+        if target.name in step.roles:
+            raise HotcolError(
+                f"The target {show(target.name)} cannot also be the weight, group or time: each "
+                "row's encoding would tell its own label."
+            )
         step.survey(states)
     _fill(run, states.unfilled(), "Reading the target")
     return states

@@ -1,6 +1,7 @@
 """A plan bound to a table: which step makes which column from which."""
 
 import dataclasses
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -134,6 +135,11 @@ class Node:
         return made
 
 
+def new_origin() -> frozenset[bytes]:
+    """A mark of one fit, by which its copies and the merges that hold it are known."""
+    return frozenset([os.urandom(16)])
+
+
 def saved(learned: Learned) -> Learned:
     return {key: value for key, value in learned.items() if not key.startswith("_")}
 
@@ -153,6 +159,7 @@ class Graph:
         default_factory=dict
     )  # of the rows that were counted
     named: bool = True  # whether the input's columns had names
+    origins: frozenset[bytes] = dataclasses.field(default_factory=new_origin)  # not saved
 
     @property
     def fields(self) -> list[Field]:

@@ -9,7 +9,6 @@ import pyarrow as pa
 from hotcol_engine.columns import NESTED, NUMBERS, Column, kind_of
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.graph import Field, Graph, Node
-from hotcol_engine.levels import level_type
 from hotcol_engine.rows import Rows
 from hotcol_engine.sparse import spans_of
 
@@ -22,7 +21,7 @@ class _Undo:
 
     forward: Node
     supervised = any_kind = False
-    nullable = True
+    nullable = dtype = True  # so an array has the levels' own type while none is missing
 
     def encode(self, node: Node, rows: Rows) -> list[Column]:
         step: Any = self.forward.step
@@ -51,7 +50,7 @@ def inverse_graph(graph: Graph, layout: list[Field], names: Collection[str], spa
         if outputs and all(field in have for field in outputs):
             nodes.append(Node(_Undo(node), [have[field] for field in outputs]))  # type: ignore[arg-type]
             for field in node.inputs:
-                type_ = level_type(field.type)
+                type_ = node.step.level_type_of(node)  # type: ignore[attr-defined]
                 type_ = pa.large_list(type_) if field.kind == NESTED else type_
                 nodes[-1].outputs.append(Field(field.name, nodes[-1], type_, kind_of(type_)))
                 have[field] = nodes[-1].outputs[-1]

@@ -1,5 +1,7 @@
 """Recognising rows that were counted: `transform` would hand them their own labels."""
 
+import os
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +13,27 @@ from hotcol_engine.graph import Field, Graph
 from hotcol_engine.hashing import hash_column
 from hotcol_engine.rows import Rows, Run
 from hotcol_engine.sources.base import Source
+from hotcol_engine.sources.csv.source import CSVSource
 from hotcol_engine.team import Team
 
 _END_BYTES = 1 << 16
 _HEAD_ROWS, _HEAD_COLUMNS, _MOST_TABLES = 1024, 4, 256
 
 
-def _file_mark(path: Path) -> str:
-    """A digest of the size and of both ends, so that a moved or copied file is known too."""
+def _file_mark(path: Path, size: int | None = None) -> str:
+    """A digest of the size and of both ends, so that a moved or copied file is known too.
+
+    With a `size`, that of the file's start.
+    """
     with reading(path), path.open("rb") as file:
-        size, head = path.stat().st_size, file.read(_END_BYTES)
+        size = path.stat().st_size if size is None else size
+        head = file.read(min(size, _END_BYTES))
         file.seek(max(size - _END_BYTES, 0))
-        return xxhash.xxh3_64_hexdigest(head + file.read(), size)
+        return xxhash.xxh3_64_hexdigest(head + file.read(len(head)), size)
+
+
+def _name_and_size(path: Path) -> tuple[str, int]:
+    return xxhash.xxh3_64_hexdigest(os.fsencode(path.name)), path.stat().st_size
 
 
 def _head_mark(field: Field, rows: Rows) -> str:
@@ -60,7 +71,7 @@ class Fingerprint:
         heads = {head.fields[0].name: head.mark for head in self._heads}
         learns = any(step.learns for step in self._graph.steps)
         return {
-            "files": sorted({_file_mark(path) for path in source.filled_files if learns}),
+            "files": {_file_mark(p): _name_and_size(p) for p in source.filled_files if learns},
             "tables": [{"n_rows": self._heads[0].n_rows, "heads": heads}] if heads else [],
         }
 
@@ -69,15 +80,21 @@ def joined_fingerprints(first: dict[str, Any], second: dict[str, Any]) -> dict[s
     if set(first["files"]) & set(second["files"]):
         raise HotcolError("Both fits counted the same file. Fit them on different rows.")
     return {
-        "files": sorted(first["files"] + second["files"]),
+        "files": first["files"] | second["files"],
         "tables": (first["tables"] + second["tables"])[-_MOST_TABLES:],
     }
 
 
 def counted_file(graph: Graph, source: Source) -> Path | None:
-    """A file of the source that the fit read."""
-    marks = set(graph.fingerprint["files"])
-    return next((path for path in source.filled_files if marks and _file_mark(path) in marks), None)
+    """A file of the source that the fit read, or a CSV file that has grown from one."""
+    marks, sizes = graph.fingerprint["files"], defaultdict(set)
+    for name, size in marks.values() if isinstance(source, CSVSource) else ():
+        sizes[name].add(size)
+    for path in source.filled_files if marks else ():
+        name, size = _name_and_size(path)
+        if any(_file_mark(path, n) in marks for n in {size, *sizes[name]} if n <= size):
+            return path
+    return None
 
 
 def guard(graph: Graph, run: Run, partial: bool = False) -> None:
@@ -87,7 +104,7 @@ def guard(graph: Graph, run: Run, partial: bool = False) -> None:
     source = run.source
     if path := counted_file(graph, source):
         raise HotcolError(
-            f"{path} is a file that the plan was fitted on, so its target encodings would hold "
+            f"{path} holds rows that the plan was fitted on, so its target encodings would hold "
             "each row's own label. Use fit_transform (on the command line: hotcol encode) for "
             "training rows."
         )

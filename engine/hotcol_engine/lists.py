@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from hotcol_engine.buffers import to_arrow, values_of
 from hotcol_engine.columns import Column, describe, length, take, value_type
 from hotcol_engine.errors import HotcolError, show
+from hotcol_engine.numbers import is_valid
 from hotcol_kernels.jit import Array
 
 _LISTS = (
@@ -55,7 +56,7 @@ def _flattened(chunk: pa.Array, name: str) -> tuple[Array, pa.Array]:
     lengths = values_of(counted, np.int64)
     if not chunk.null_count:
         return lengths, items
-    present = values_of(chunk.is_valid().cast(pa.uint8()), bool)
+    present = is_valid([chunk])
     lengths = np.where(present, lengths, 1)
     real = np.repeat(present, lengths)
     places = to_arrow(np.cumsum(real) - 1, pa.py_buffer(np.packbits(real, bitorder="little")))
@@ -65,7 +66,8 @@ def _flattened(chunk: pa.Array, name: str) -> tuple[Array, pa.Array]:
     return lengths, take(items, places)
 
 
-def tokens_of(column: Column, name: str) -> Tokens:
+def tokens_of(column: Column, name: str, type_: pa.DataType) -> Tokens:
+    """`type_` is the fitted one: a map has weights even where all its rows are missing."""
     offsets, row = np.zeros(length(column) + 1, np.int64), 1
     keys, weights = [], []
     for chunk in column:
@@ -74,7 +76,9 @@ def tokens_of(column: Column, name: str) -> Tokens:
         pair = items.flatten() if _is_pair(items.type) else (items, pa.nulls(len(items)))
         keys.append(pair[0])
         weights.append(pair[1])
-    weighted = any(not pa.types.is_null(chunk.type) for chunk in weights)
+    weighted = _is_pair(_item_type(value_type(type_)) or pa.null()) or any(
+        not pa.types.is_null(chunk.type) for chunk in weights
+    )
     return Tokens(keys, np.cumsum(offsets, out=offsets), weights if weighted else None)
 
 

@@ -56,3 +56,9 @@ def as_floats(column: Column, out: Array | None = None) -> Array:
         if numbers.validity:
             rows[~numbers.valid(np.arange(len(rows)))] = np.nan
     return out
+
+
+def is_valid(column: Column) -> Array:
+    """Whether each row is not null."""
+    flags = (values_of(chunk.is_valid().cast(pa.uint8()), bool) for chunk in column)
+    return np.concatenate([np.empty(0, bool), *flags])

@@ -46,7 +46,9 @@ class Run:
         """The input's column of targets, weights, groups or times."""
         if name not in self.source.names:
             hint = nearest(name, self.source.names)
-            raise HotcolError(f"The {role} {show(name)} is not a column{self.source.where}. {hint}")
+            raise HotcolError(
+                f"The {role} {show(name)} is no column of the input{self.source.where}. {hint}"
+            )
         if name not in self.roles:
             type_ = self.source.type(name)
             self.roles[name] = Field(name, type=type_, kind=kind_of(type_))
@@ -190,13 +192,13 @@ class Rows:
         value = [self.value(own, row) for own in crossed] or self.value(field, row)
         return HotcolError(
             f"Column {show(field.name)} holds {show(value)} in {self.batch.place(row)}, which "
-            'the fit never saw. Fit on rows that have it, or leave out unknown="error".'
+            'the fit never saw. Fit on data that has it, or leave out unknown="error".'
         )
 
 
 def checked_tokens(field: Field, column: Column) -> Tokens:
     """The items of a field's lists, ready for kernels."""
-    type_, found = token_type(field.type), tokens_of(column, field.name)
+    type_, found = token_type(field.type), tokens_of(column, field.name, field.type)
     own = Field(field.name, None, type_, kind_of(type_))
     return found._replace(keys=tidy([_checked(own, chunk, "its lists") for chunk in found.keys]))
 

@@ -109,8 +109,9 @@ class Selector:
         refused = {QUANTITIES: kind == TEXT, WORDS: kind not in (TEXT, None)}.get(takes)
         if kind == NESTED or refused:
             note = "" if field.node else self._source.note(field.name)
+            wanted = "one value or list per row" if step.takes_lists else "one value per row"
             raise HotcolError(
-                f"{who} needs {'one value per row' if takes == CATEGORIES else takes}, but column "
+                f"{who} needs {wanted if takes == CATEGORIES else takes}, but column "
                 f"{name} holds {describe(field.type)}. "
                 f"{note or 'Convert it, or leave it out of `columns`.'}"
             )

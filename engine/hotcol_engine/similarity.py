@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
-import pyarrow as pa
 
-from hotcol_engine.buffers import bytes_of, empty, for_kernel, values_of
+from hotcol_engine.buffers import bytes_of, empty, for_kernel
 from hotcol_engine.columns import NESTED, Column, cut
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.graph import Field
 from hotcol_engine.hashing import MISSING_BYTES, hash_bytes
-from hotcol_engine.numbers import as_floats
+from hotcol_engine.numbers import as_floats, is_valid
 from hotcol_engine.rows import Rows, checked_tokens
 from hotcol_engine.tables import look_up
 from hotcol_engine.team import Team
@@ -62,7 +61,7 @@ class Length:
     def update(self, rows: Rows) -> None:
         for chunk in [] if self.length else rows.column(self.fields[0]):
             if not self.length and chunk.null_count < len(chunk):
-                first = int(values_of(chunk.is_valid().cast(pa.uint8()), np.uint8).argmax())
+                first = int(is_valid([chunk]).argmax())
                 self.length = len(chunk[first])
 
 
@@ -78,9 +77,7 @@ def vectors(rows: Rows, fields: Sequence[Field], lengths: Sequence[int], at: sli
         keys, offsets, _ = checked_tokens(field, column)
         values, found = as_floats(keys), np.diff(offsets)
         if not (whole := found == length).all():
-            present = np.concatenate(
-                [values_of(c.is_valid().cast(pa.uint8()), bool) for c in column]
-            )
+            present = is_valid(column)
             if (present & ~whole).any():
                 row = int((present & ~whole).argmax())
                 raise HotcolError(

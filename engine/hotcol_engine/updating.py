@@ -10,8 +10,9 @@ from hotcol_engine.columns import describe, kind_of
 from hotcol_engine.encoding import layout_for
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.fitting import Target, learn, survey
-from hotcol_engine.graph import Field, Graph, Learned, Node
+from hotcol_engine.graph import Field, Graph, Learned, Node, new_origin
 from hotcol_engine.leaks import Fingerprint, counted_file, joined_fingerprints
+from hotcol_engine.numbers import as_floats
 from hotcol_engine.rows import Run
 from hotcol_engine.sources.files import wider_type
 from hotcol_engine.sparse import is_wide, width_of
@@ -58,7 +59,7 @@ def _require_exact(graph: Graph) -> None:
             raise _refusal(node, why)
         for earlier in (earlier for earlier in node.ancestors() if earlier.step.learns):
             name = type(earlier.step).__name__
-            raise _refusal(node, f"it was fitted on the output of a {name}, which would change")
+            raise _refusal(node, f"it was fitted on the output of a {name}, which learns too")
 
 
 def updated(run: Run, graph: Graph, target: Target) -> Graph:
@@ -66,16 +67,21 @@ def updated(run: Run, graph: Graph, target: Target) -> Graph:
     _require_exact(graph)
     source, new = run.source, graph.copy()
     if path := counted_file(graph, source):
-        raise HotcolError(f"{path} was counted already, by the fit or by an update. Leave it out.")
+        raise HotcolError(
+            f"{path} was counted already, whole or before it grew. Give only new rows."
+        )
     layout_for(graph, source)  # names any column that is absent
     nodes = [node for node in new.nodes if node.step.learns]
+    if source.n_rows == 0 or not nodes:
+        return graph
+    target.optional |= not any(node.step.supervised for node in nodes)
     for field in (field for node in nodes for field in node.inputs if not field.node):
         type_ = source.type(field.name)
         if not source.is_blank(field.name) and field.kind in (None, kind_of(type_)):
             field.type, field.kind = type_, kind_of(type_)
     states, fingerprint = survey(run, new, target), Fingerprint(new)
     learn(run, nodes, states, fingerprint, more_passes=False)
-    new.fingerprint = fingerprint.of(source)
+    new.fingerprint, new.origins = fingerprint.of(source), new_origin()
     return merged(graph, new, run.team)
 
 
@@ -83,6 +89,9 @@ def merged(graph: Graph, other: Graph, team: Team) -> Graph:
     """One fit for the rows of two, whose steps have equal options. Both stay as they are."""
     _require_exact(graph)
     both, merger = graph.copy(), Merger(team)
+    if graph.origins & other.origins:
+        raise HotcolError("Both fits hold the same rows, which would count twice.")
+    both.origins = graph.origins | other.origins
     both.fingerprint = joined_fingerprints(graph.fingerprint, other.fingerprint)
     own, theirs = _by_place(both), _by_place(other)
     for key in own.keys() ^ theirs.keys():
@@ -131,5 +140,8 @@ def _equal(left: Any, right: Any) -> bool:
     if isinstance(left, Vocabulary):
         left, right = left.to_table(), right.to_table()
     if isinstance(left, pa.Table):
-        return left is right or bool(left.equals(right))
+        same_shape = left.schema == right.schema and len(left) == len(right)
+        return left is right or (same_shape and all(map(_equal, left.columns, right.columns)))
+    if isinstance(left, pa.ChunkedArray) and pa.types.is_floating(left.type):
+        return np.array_equal(as_floats(left.chunks), as_floats(right.chunks), equal_nan=True)
     return np.array_equal(left, right) if isinstance(left, np.ndarray) else bool(left == right)

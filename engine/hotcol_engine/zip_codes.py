@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hotcol_engine.buffers import texts, to_arrow
-from hotcol_engine.columns import NUMBERS, TEXT, Column, describe, kind_of
+from hotcol_engine.columns import NUMBERS, TEXT, Column, describe, is_string, kind_of, value_type
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.levels import level_type, level_values
 from hotcol_engine.numbers import as_floats
@@ -24,8 +24,8 @@ _TYPED += r"|(?P<plain>[\doO]{3,9})(?:\.0*|-)?)\s*$"
 
 
 def _from_numbers(numbers: Array) -> Array:
-    """Up to five digits are a ZIP that may have lost its zeros; eight or nine are ZIP+4."""
-    zips = np.where(numbers >= 10**7, np.floor(numbers / 10**4), numbers)
+    """Up to five digits are a ZIP that may have lost its zeros; seven to nine are ZIP+4."""
+    zips = np.where(numbers >= 10**6, np.floor(numbers / 10**4), numbers)
     known = (numbers == np.floor(numbers)) & (zips >= 100) & (zips < N_ZIPS)
     return np.where(known, zips, np.where(np.isnan(numbers), MISSING, NO_ZIP)).astype(np.int32)
 
@@ -42,7 +42,7 @@ def zips_of(column: Column, name: str, team: Team) -> Column:
     """The five digits as an integer, NO_ZIP for a value that is none, and null for missing."""
     found = []
     for chunk in column:
-        if kind_of(chunk.type) not in (TEXT, NUMBERS, None):
+        if not is_string(value_type(chunk.type)) and kind_of(chunk.type) not in (NUMBERS, None):
             raise HotcolError(f"Column {show(name)} holds {describe(chunk.type)}, not ZIP codes.")
         codes = (vocabulary := Vocabulary()).add([chunk], team)
         levels = level_values(vocabulary, np.arange(vocabulary.n_codes), _plain(chunk))
@@ -67,6 +67,8 @@ def with_prefixes(table: pa.Table) -> pa.Table:
             f"The table has several countries, such as {show(min(map(str, others)))}, whose codes "
             "overlap. Use one country's file."
         )
+    if any(kind_of(table[name].type) != NUMBERS for name in COLUMNS[1:]):
+        raise HotcolError("The table's latitude and longitude must be numbers.")
     zips = as_floats(zips_of(table[0].chunks, COLUMNS[0], Team()))
     latitudes, longitudes = (as_floats(table[n].chunks) for n in (1, 2))
     if (odd := zips == NO_ZIP).any():

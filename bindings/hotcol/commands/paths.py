@@ -2,6 +2,10 @@
 
 import os
 import re
+import sys
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from hotcol_engine.destination import Destination, refuse_overlap
@@ -65,4 +69,25 @@ def check_save(save: str, data: list[str], overwrite: bool) -> None:
     refuse_overlap(save, find_files(data))
     if save in ("", "-") or save.endswith(("/", os.sep)) or table_suffix(Path(save)) in FORMATS:
         raise HotcolError(f"--save takes a name such as fit.hotcol, not {show(save)}.")
-    Destination(save, overwrite)
+    path = Destination(save, overwrite).path
+    if path.exists() and path.stat().st_size and not zipfile.is_zipfile(path):
+        raise HotcolError(f"{save} is not a fitted file, so it is not replaced. Save elsewhere.")
+
+
+@contextmanager
+def sole_writer(path: Path) -> Iterator[None]:
+    """Of two updates at once, the later would undo the earlier. The lock ends with the process."""
+    if sys.platform == "win32" or not (path := expand_home(path)).is_file():
+        yield
+        return
+    import fcntl
+
+    with path.open("rb") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            alone = os.path.samestat(os.fstat(file.fileno()), path.stat())
+        except BlockingIOError:
+            alone = False
+        if not alone:
+            raise HotcolError(f"Another process is updating {path}. Try again when it is done.")
+        yield

@@ -78,7 +78,9 @@ def _map_type(values: Any) -> pa.DataType | None:
     if values.dtype != object or values.ndim != 1:
         return None
     first = next((item for item in values if not _is_missing(item) and not _is_empty(item)), None)
-    if isinstance(first, dict) and all(isinstance(value, Real) for value in first.values()):
+    if first is None and any(map(_is_empty, values)):
+        return pa.map_(pa.string(), pa.float64())
+    if isinstance(first, dict) and all(isinstance(value, Real | None) for value in first.values()):
         return pa.map_(pa.array(list(first)).type, pa.float64())
     return None
 

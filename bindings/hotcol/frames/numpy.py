@@ -39,9 +39,11 @@ class NumPyFrame(Frame):
         return from_python(name, values.astype(values.dtype.newbyteorder("="), copy=False))
 
     def rebuild(self, outputs: list[Output], team: Team) -> Any:
+        alone = self.single and len(outputs) == 1
+
         def array(output: Output) -> Array:
             name, values, nullable = output
-            if values is not None and pa.types.is_nested(values.type) and not self.single:
+            if values is not None and pa.types.is_nested(values.type) and not alone:
                 raise HotcolError(
                     f"Column {show(name)} holds lists, which an array of rows by columns cannot. "
                     'For indices and values, ask for set_output(transform="sparse").'

@@ -53,6 +53,10 @@ class Step(Estimator):
         copy._check()
         return copy
 
+    def other_files(self) -> list[Any]:
+        """The paths that a fit reads beside its table."""
+        return []
+
     def restore(self, nodes: Sequence[Node]) -> None:
         """After a load, take back any option that was saved with what the nodes learned."""
 

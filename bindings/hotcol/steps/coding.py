@@ -50,18 +50,21 @@ class Coded(Step):
         node = self._chosen(column, {f.name: node for node in self._nodes() for f in node.inputs})
         book = codebook(node)
         places = np.flatnonzero(codes := book.codes())
-        levels = level_values(book.vocabulary, codes[places], self._level_type(node))
+        levels = level_values(book.vocabulary, codes[places], self.level_type_of(node))
         counts = book.counts[codes[places]].astype(np.int64)
         return pa.table({"code": to_arrow(places), "level": levels, "count": to_arrow(counts)})
 
     def inverse_transform(self, X: Any, *, to: Any = None, overwrite: bool = False) -> Any:
-        """The levels that an output stands for. Rare and unseen values come back as missing."""
+        """The levels that an output stands for. Rare and unseen values come back as missing.
+
+        After `drop="first"`, unseen ones come back as the first level, which they look like.
+        """
         return self._invert(X, to, overwrite)
 
     def _check(self) -> None:
         check_choice(self, "unknown", UNKNOWN)
 
-    def _level_type(self, node: Node) -> pa.DataType:
+    def level_type_of(self, node: Node) -> pa.DataType:
         types = [level_type(field.type) for field in node.inputs if field.kind]
         common = types[0] if types else level_type(node.input.type)
         for type_ in types:
@@ -93,13 +96,13 @@ class Coded(Step):
         validity = bits_where(places, lambda own: own != _NULL, rows.team) if any_null else None
         return [to_arrow(places.astype(self.dtype or "int32", copy=False), validity)]
 
-    def _levels(self, node: Node, field: Field, places: Array) -> pa.Array:
+    def _levels(self, node: Node, places: Array) -> pa.Array:
         """Needs places in range, or NOWHERE."""
-        book, type_ = codebook(node), self._level_type(node)
+        book, type_ = codebook(node), self.level_type_of(node)
         levels = node.derived(
             "_levels", lambda: level_values(book.vocabulary, np.append(0, book.codes()), type_)
         )
-        return levels.take(to_arrow(places + 1)).cast(level_type(field.type))
+        return levels.take(to_arrow(places + 1))
 
     def _checked_places(self, node: Node, numbers: Array, name: str, rows: Rows) -> Array:
         """Numbers from a table that is to be inverted, with NOWHERE for the missing."""
@@ -119,7 +122,7 @@ class Coded(Step):
         places = (
             self._checked_places(node, as_floats(rows.column(f)), f.name, rows) for f in fields
         )
-        return [[self._levels(node, *pair)] for pair in zip(node.inputs, places, strict=True)]
+        return [[self._levels(node, own)] for own in places]
 
 
 @dataclass(eq=False, repr=False)
@@ -159,7 +162,7 @@ class Pooling(Coded):
         pooling = ("min_count", "max_levels", "rare_share", "unknown_buckets")
         numbering = Numbering(**{name: getattr(self, name) for name in pooling}, **self._layout())
         return numbering.codebook(
-            vocabulary, counts, kind_of(self._level_type(node)), old
+            vocabulary, counts, kind_of(self.level_type_of(node)), old
         )._asdict()
 
     @abstractmethod

@@ -62,7 +62,12 @@ class FeatureHasher(Sparse):
         weights = {
             name: choose([weight], QUANTITIES)[0] for name, weight in (self.weights or {}).items()
         }
-        chosen = choose(self.columns, self.takes) if self.columns != [] or not numeric else []
+        try:
+            chosen = choose(self.columns, self.takes)
+        except HotcolError:
+            if self.columns or not numeric:
+                raise
+            chosen = []  # the numbers alone will do
         features = [
             f for f in dict.fromkeys(chosen + numeric) if f in numeric or f not in weights.values()
         ]

@@ -39,8 +39,8 @@ def _ones(field: Field, rows: Rows) -> Array:
 class OneHotEncoder(Pooling, Sparse):
     """A uint8 column for each level, in sorted order. A column of lists has a 1 for each item.
 
-    `drop="first"` leaves out the first. Missing is a level of its own. Unseen values are all zeros,
-    unless rare levels were pooled, as in `LabelEncoder`: then they join the pool.
+    `drop="first"` leaves out the first. Missing is a level, if the fit saw it. Unseen values are
+    zeros, unless rare levels were pooled, as in `LabelEncoder`: then they join the pool.
 
     For many levels, ask for a matrix with `set_output(transform="sparse")`, or with `lists` for one
     column that lists each row's indices.
@@ -70,7 +70,7 @@ class OneHotEncoder(Pooling, Sparse):
 
     def names(self, node: Node) -> list[str]:
         book, stem = codebook(node), self._stem(node)
-        tails = level_names(level_values(book.vocabulary, book.codes(), self._level_type(node)))
+        tails = level_names(level_values(book.vocabulary, book.codes(), self.level_type_of(node)))
         pool = [f"rare_{n}" for n in range(book.pool_size)] if self.unknown_buckets else ["rare"]
         tails[book.pool_start : book.pool_start + book.pool_size] = pool[: book.pool_size]
         return [f"{stem}_{tail}" for tail in tails[self._n_dropped :]]
@@ -99,7 +99,7 @@ class OneHotEncoder(Pooling, Sparse):
         if node.input.kind == NESTED:
             if self.drop:
                 raise refuse(self, "drop", "None to restore lists: a dropped item leaves no trace")
-            levels = self._levels(node, node.input, places)
+            levels = self._levels(node, places)
             return [[pa.LargeListArray.from_arrays(to_arrow(offsets), levels)]]
         if (n_ones := np.diff(offsets)).max(initial=0) > 1:
             raise HotcolError(
@@ -108,7 +108,7 @@ class OneHotEncoder(Pooling, Sparse):
             )
         own = np.full(rows.n_rows, 0 if self.drop else NOWHERE)
         own[n_ones == 1] = places
-        return [[self._levels(node, node.input, own)]]
+        return [[self._levels(node, own)]]
 
     @property
     def _n_dropped(self) -> int:
@@ -147,7 +147,7 @@ class BinaryEncoder(Pooling):
         for field in fields:
             codes = 2 * codes + _ones(field, rows)
         places = self._checked_places(node, codes, f"{self._stem(node)}_*", rows)
-        return [[self._levels(node, node.input, places)]]
+        return [[self._levels(node, places)]]
 
     def _layout(self) -> dict[str, Any]:
         return {"reserve": True}

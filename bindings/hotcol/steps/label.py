@@ -72,7 +72,7 @@ class LabelEncoder(Pooling):
         return [choose(self.columns, self.takes)] if self.shared else super().inputs(choose)
 
     def outputs(self, node: Node, states: States | None) -> list[Made]:
-        self._level_type(node)  # refuses columns that cannot share
+        self.level_type_of(node)  # refuses columns that cannot share
         names = (f"{field.name}{self.suffix or ''}" for field in node.inputs)
         return [Made(name, self._type("int32"), number) for number, name in enumerate(names)]
 
@@ -176,7 +176,8 @@ class OrdinalEncoder(Coded):
         if kind_of(values.type) != field.kind:
             raise HotcolError(
                 f"OrdinalEncoder: the order holds {describe(values.type)}, but column "
-                f"{show(field.name)} holds {describe(field.type)}. Give levels of its kind."
+                f"{show(field.name)} holds {describe(field.type)}. Give levels of its kind, or "
+                "the column the order's (in a CSV file: types=, or --type)."
             )
         if field.kind == NUMBERS and not field.node:  # to hold the levels that no row has
             field.type = wider_type(field.type, values.type) or field.type

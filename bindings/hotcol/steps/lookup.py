@@ -16,10 +16,10 @@ from hotcol.options import as_json, check_choice, check_names, refuse
 from hotcol.steps.base import Step
 from hotcol_engine import zip_codes
 from hotcol_engine.attributes import Attributes, keyed
-from hotcol_engine.columns import NUMBERS, Column, describe, kind_of
+from hotcol_engine.columns import NUMBERS, TEXT, Column, describe, kind_of
 from hotcol_engine.encoding import read_columns
 from hotcol_engine.errors import HotcolError, nearest, show
-from hotcol_engine.graph import VALUES, Field, Learned, Made, Node
+from hotcol_engine.graph import VALUES, Choose, Field, Learned, Made, Node
 from hotcol_engine.progress import Progress
 from hotcol_engine.rows import UNKNOWN, Keys, Rows, Run
 from hotcol_engine.selection import matches
@@ -53,6 +53,10 @@ class Joined(Step):
         """Without the table, which is saved with what was learned."""
         return {"use": type(self).__name__, **as_json(self.get_params() | {"table": None})}
 
+    def other_files(self) -> list[Any]:
+        path = self.table.path if isinstance(self.table, CSV) else self.table
+        return [path] if isinstance(path, str | os.PathLike) else []
+
     def restore(self, nodes: Sequence[Node]) -> None:
         self.table = nodes[0].learned["table"]
 
@@ -76,15 +80,15 @@ class Joined(Step):
         return attributes.of(codes, rows.team)
 
     def _table(self, node: Node) -> pa.Table:
-        if "_read" not in self.__dict__:
+        if "_checked_table" not in self.__dict__:
             if self.table is None:
                 raise refuse(self, "table", "a table, or the path of one")
             table = self._read(node.input)
             for number, field in enumerate(table.schema):
                 if self.dtype and number and kind_of(field.type) == NUMBERS:
                     table = table.set_column(number, field.name, self._cast(table[number]))
-            self.__dict__["_read"] = table
-        return self.__dict__["_read"]
+            self.__dict__["_checked_table"] = table
+        return self.__dict__["_checked_table"]
 
     def _cast(self, values: pa.ChunkedArray) -> pa.ChunkedArray:
         try:
@@ -101,6 +105,7 @@ class Joined(Step):
 
 def _read_table(given: Any, expected: Expected, choose: Any) -> pa.Table:
     """The columns that `choose` picks from the names."""
+    given = pa.table(given) if isinstance(given, dict) else given
     with Team() as team, closing(Input(given).open({}, expected, team, Progress())) as source:
         return read_columns(Run(source, team, Progress(), False), choose(source.names))
 
@@ -132,6 +137,11 @@ class Lookup(Joined):
         if self.keep is not None:
             check_choice(self, "keep", ("first", "last"))
 
+    def inputs(self, choose: Choose) -> list[list[Field]]:
+        if len(nodes := super().inputs(choose)) > 1 and self.key is None:
+            raise refuse(self, "key", "the table's one column in which each of these is looked up")
+        return nodes
+
     def outputs(self, node: Node, states: States | None) -> list[Made]:
         field, keys = node.input, self._table(node).schema[0]
         if field.kind is None:
@@ -139,7 +149,8 @@ class Lookup(Joined):
         if kind_of(keys.type) not in (field.kind, None):
             raise HotcolError(
                 f"Lookup: column {show(field.name)} holds {describe(field.type)}, but the table's "
-                f"key {show(keys.name)} holds {describe(keys.type)}. Give them one type."
+                f"key {show(keys.name)} holds {describe(keys.type)}. Give them one type "
+                "(in a CSV file: types=, or --type)."
             )
         return super().outputs(node, states)
 
@@ -149,7 +160,8 @@ class Lookup(Joined):
         def choose(names: list[str]) -> list[str]:
             if key not in names:
                 raise HotcolError(
-                    f"Lookup: the table has no column {show(key)}. Name its key in key=. "
+                    f"Lookup: the table has no column {show(key)}. Name its key in key= (an index "
+                    "needs reset_index). "
                     f"{nearest(key, names)}"
                 )
             others = [name for name in names if name != key]
@@ -158,9 +170,11 @@ class Lookup(Joined):
                 for p in self.values or ["*"]
                 for n in ([p] if p in names else matches(p, others, "Lookup: values"))
             ]
+            if chosen == [key]:
+                raise refuse(self, "values", "other columns than the key")
             return list(dict.fromkeys([key, *chosen]))
 
-        expected = Expected([key, *(self.values or [])], {key: field.kind} if field.kind else {})
+        expected = Expected([key, *(self.values or [])], {key: TEXT} if field.kind == TEXT else {})
         return keyed(_read_table(self.table, expected, choose), self.keep)
 
 

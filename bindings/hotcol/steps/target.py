@@ -24,7 +24,8 @@ class TargetEncoder(Supervised):
     `multiclass`, gives the share of the later of two classes, or a column for each of more.
 
     `weight`, `group` and `time` name columns. A group stays in one fold. With a time there are no
-    folds: a row sees the labels from more than `delay` before it, and is missing if there is none.
+    folds: a row sees the labels from more than `delay` before it, and is missing if there is none;
+    "auto" is then 20. These columns pass through, unless the output is an array or a matrix.
 
     Missing is a level of its own. Unseen values get the prior, or an error if `unknown="error"`.
     Rows without a target are encoded but not counted.

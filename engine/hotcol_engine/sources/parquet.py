@@ -33,7 +33,19 @@ def _open(path: Path, **options: Any) -> pq.ParquetFile:
 def _contents(path: Path) -> tuple[pa.Schema, int]:
     with reading(path), _open(path) as file:
         groups = map(file.metadata.row_group, range(file.num_row_groups))
-        return file.schema_arrow, sum(group.num_rows for group in groups)
+        return _schema(file), sum(group.num_rows for group in groups)
+
+
+def _schema(file: pq.ParquetFile) -> pa.Schema:
+    """An ordered categorical that was stored without its dictionary has lost its order."""
+    schema, metadata = file.schema_arrow, file.metadata
+    for number, type_ in enumerate(schema.types if metadata.num_row_groups else ()):
+        if getattr(type_, "ordered", False):
+            field, group = schema[number], metadata.row_group(0)
+            chunks = map(group.column, range(group.num_columns))
+            if not any(c.has_dictionary_page for c in chunks if c.path_in_schema == field.name):
+                schema = schema.set(number, field.with_type(type_.value_type))
+    return schema
 
 
 class ParquetSource(FileSource):

@@ -67,10 +67,14 @@ class Timeline:
         self._real = pa.types.is_floating(type_) or pa.types.is_decimal(type_)
         self._unit, self._signed = nanoseconds(type_), not pa.types.is_unsigned_integer(type_)
         self._last = np.empty(0, float if self._real else np.uint64)
+        self._largest = 0.0
         self.n_readers, self.made = 0, dict[Any, Future[Any]]()
 
     def update(self, rows: Rows) -> None:
         self.n_rows += rows.n_rows
+        if self._real:
+            sizes = np.abs(self.read(rows)[1])
+            self._largest = sizes.max(initial=self._largest, where=sizes < np.inf)
         if self.disorder is None:
             present, times = self.read(rows)
             falls = np.append(times[:1] < self._last[: len(times)], times[1:] < times[:-1])
@@ -87,8 +91,9 @@ class Timeline:
                 f"The time {show(self.field.name)} holds {describe(self.field.type)}, so delay "
                 f"must be {wanted}."
             )
-        whole = min(math.floor(Fraction(delay) / self._unit), 2**64 - 1)
-        return np.float64(delay) if self._real else np.uint64(whole)
+        if self._real:  # 0.4 - 0.3 is above 0.1 only by rounding
+            return np.float64(delay and delay + 4 * math.ulp(self._largest))
+        return np.uint64(min(math.floor(Fraction(delay) / self._unit), 2**64 - 1))
 
     def read(self, rows: Rows) -> tuple[Array | None, Array]:
         """The rows that have a time, unless all do, and those times as float64 or uint64."""
