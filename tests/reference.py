@@ -37,7 +37,7 @@ def counts(fitted, new):
     return [seen[level(value)] for value in new]
 
 
-def _mix(state):
+def mix(state):
     for shift, factor in ((16, 0x85EBCA6B), (13, 0xC2B2AE35), (16, 1)):
         state = (state ^ (state >> shift)) * factor % 2**32
     return state
@@ -45,8 +45,8 @@ def _mix(state):
 
 def row_hashes(numbers, seed, purpose):
     numbers, seed = np.asarray(numbers, np.uint64), xxhash.xxh3_64_intdigest(purpose, seed)
-    key = _mix(((numbers >> 32) + (seed >> 32)) % 2**32)
-    return _mix((numbers * 0x9E3779B9 + seed) % 2**32 ^ key)
+    key = mix(((numbers >> 32) + (seed >> 32)) % 2**32)
+    return mix((numbers * 0x9E3779B9 + seed) % 2**32 ^ key)
 
 
 def folds_of(n_rows, n_folds=5, seed=0, first_row=0):

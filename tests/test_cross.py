@@ -8,7 +8,7 @@ import pytest
 import hotcol as hc
 from hotcol_engine import crosses
 from tests.layouts import assert_same, shops
-from tests.reference import bucket
+from tests.reference import bucket, mix
 
 
 def tuples(table, names):
@@ -38,10 +38,10 @@ def test_hashed_crosses_match_the_reference(layout):
     given = pa.table({name: layout(table[name].chunk(0)) for name in ("city", "brand")})
     result = hc.Cross(name="both", buckets=1000, seed=3).fit_transform(given)["both"]
     sums = [
-        bucket(city, "city", 2**64, 3) + bucket(brand, "brand", 2**64, 3)
+        bucket(city, "city", 2**31, 3) + bucket(brand, "brand", 2**31, 3)
         for city, brand in tuples(table, ["city", "brand"])
     ]
-    assert result.to_pylist() == [bucket(total % 2**64, "", 1000, 3) for total in sums]
+    assert result.to_pylist() == [mix(total) * 1000 >> 32 for total in sums]
 
 
 def test_later_steps_encode_it_like_joined_text(small_batches):

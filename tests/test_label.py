@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from sklearn import preprocessing
 
 import hotcol as hc
+from hotcol_engine.sorting import sorting_order
 from tests import reference
 from tests.layouts import applied, encoded, shops
 
@@ -218,3 +219,11 @@ def test_an_array_gets_the_type_that_is_asked_for():
     step = hc.LabelEncoder(dtype="int32")
     codes = step.fit_transform(np.array([3, 5, 3]))
     assert (codes.dtype, step.inverse_transform(codes).dtype) == ("int32", "int64")
+
+
+@pytest.mark.parametrize("dtype", ["i8", "u8", "f8"])
+@pytest.mark.parametrize("step", [1, 2**50])
+def test_the_order_of_many_numbers(dtype, step):
+    rng = np.random.default_rng(0)
+    values = (rng.integers(-5000, 5000, 20_000) * step + rng.integers(0, 3, 20_000)).astype(dtype)
+    assert (values[sorting_order(values)] == np.sort(values)).all()

@@ -79,7 +79,7 @@ class Estimator(Transformer, ABC):
             raise HotcolError("A fitted file holds only hotcol's own classes. Use pickle.")
         with Destination(path, overwrite).aside() as staged:
             output = {"output": self.__dict__.get("_output")}
-            fitted_file.write(staged, graph, self.__dict__["_description"] | output)
+            fitted_file.write(staged, graph, self.__dict__["_as_saved"].describe_options() | output)
 
     def describe_options(self) -> dict[str, Any]:
         """The class and its options, as JSON."""
@@ -99,7 +99,7 @@ class Estimator(Transformer, ABC):
         return self.threads
 
     def _adopt(self, graph: Graph) -> None:
-        self.__dict__.update(_fitted=graph, _description=self._as_fitted(graph).describe_options())
+        self.__dict__.update(_fitted=graph, _as_saved=self._as_fitted(graph))
 
     @abstractmethod
     def _as_fitted(self, graph: Graph) -> Any:

@@ -38,7 +38,7 @@ def _from_sparse(matrix: Any, layout: list[Field]) -> pa.Table:
         block.eliminate_zeros()
         if hasattr(span.step, "decode") and (block.data != 1).any():
             raise HotcolError("Only zeros and ones can be inverted, and the matrix holds others.")
-        lists = as_lists(block.indptr.astype(np.int64), block.indices.astype(np.int32))
+        lists = as_lists(block.indptr, block.indices.astype(np.int32))
         columns[span.outputs[0].name] = lists
     return pa.table(columns)
 

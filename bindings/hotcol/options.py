@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from hotcol_engine.columns import is_string
 from hotcol_engine.errors import HotcolError, show
 
 
@@ -71,6 +72,8 @@ def as_json(value: Any) -> Any:
         return value.describe_options()
     if isinstance(value, pa.Scalar):
         return as_json(value.as_py())
+    if isinstance(value, pa.ChunkedArray) and is_string(value.type):
+        return value.to_pylist()
     if isinstance(value, datetime.date | datetime.time):
         return value.isoformat()
     if isinstance(value, np.datetime64):

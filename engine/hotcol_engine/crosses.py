@@ -11,11 +11,13 @@ from hotcol_engine.buffers import empty, to_arrow
 from hotcol_engine.columns import Column
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.graph import Field
-from hotcol_engine.hashing import WHOLE_HASH, hash_column
+from hotcol_engine.hashing import hash_column
 from hotcol_engine.levels import sorted_codes
 from hotcol_engine.rows import Rows
+from hotcol_engine.sorting import sorting_order
 from hotcol_engine.team import Team
 from hotcol_engine.vocabulary import TooManyLevelsError, Vocabulary
+from hotcol_kernels.crosses import join_codes, mix_sums
 from hotcol_kernels.jit import Array
 
 MAX_COMBINATIONS = 2**24
@@ -26,15 +28,9 @@ Crossed = dict[str, Any]
 
 
 def _pairs(left: Array, right: Array, team: Team) -> Column:
-    halves = empty(2 * len(left), np.uint32)
-
-    def fill(rows: slice) -> None:
-        own = halves.view(np.uint64)[rows]
-        np.left_shift(left[rows], 32, out=own, dtype=np.uint64)
-        own |= right[rows]
-
-    team.split(len(left), fill, 8)
-    return [to_arrow(halves.view(np.int64))]
+    pairs = empty(len(left), np.int64)
+    team.split(len(left), lambda rows: join_codes(left[rows], right[rows], pairs[rows]))
+    return [to_arrow(pairs)]
 
 
 def last_pairs(
@@ -75,7 +71,7 @@ def numbered(chain: list[Vocabulary], column_ranks: Sequence[Array], old: Array 
     ]
     sizes = list(map(len, column_ranks))
     fit = math.prod(sizes) < 2**63
-    order = np.ravel_multi_index(keys, sizes).argsort() if fit else np.lexsort(keys[::-1])
+    order = sorting_order(np.ravel_multi_index(keys, sizes)) if fit else np.lexsort(keys[::-1])
     new = np.empty(len(order), np.int32)
     new[order] = np.arange(len(old) - 1, chain[-1].n_codes - 1, dtype=np.int32)
     return {"chain": chain, "vocabulary": chain[-1], "places": np.concatenate([old, new])}
@@ -115,18 +111,20 @@ class Combinations:
 def hashed_crosses(
     rows: Rows, fields: Sequence[Field], groups: Sequence[Sequence[int]], seed: int, buckets: int
 ) -> list[Array]:
-    """Each group's buckets: those of the sum of its columns' salted hashes."""
+    """Each group's buckets, from the sum of its columns' salted hashes."""
     team = rows.team
-    hashes = [hash_column(rows.column(f), "xxh3", f.name, seed, WHOLE_HASH, team) for f in fields]
-    total = empty(rows.n_rows, np.int64)
+    hashes = [hash_column(rows.column(f), "xxh3", f.name, seed, 2**31, team) for f in fields]
 
-    def add(group: Sequence[int], own: slice) -> None:
-        np.add(hashes[group[0]][own], hashes[group[1]][own], out=total[own])
-        for number in group[2:]:
-            total[own] += hashes[number][own]
+    def cross(group: Sequence[int]) -> Array:
+        out = empty(rows.n_rows, np.int32)
 
-    found = []
-    for group in groups:
-        team.split(rows.n_rows, partial(add, group))
-        found.append(hash_column([to_arrow(total)], "xxh3", "", seed, buckets, team))
-    return found
+        def fill(at: slice) -> None:
+            first = hashes[group[0]][at]
+            for number in group[1:-1]:
+                first = first + hashes[number][at]
+            mix_sums(first, hashes[group[-1]][at], buckets, out[at])
+
+        team.split(rows.n_rows, fill)
+        return out
+
+    return list(map(cross, groups))

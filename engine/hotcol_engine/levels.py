@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from hotcol_engine.buffers import empty, to_arrow, values_of
 from hotcol_engine.columns import NUMBERS, TEXT, is_view, kind_of, nanoseconds, value_type
 from hotcol_engine.lists import token_type
+from hotcol_engine.sorting import sorting_order, tied_places
 from hotcol_engine.vocabulary import Vocabulary
 from hotcol_kernels import keys
 from hotcol_kernels.jit import Array
@@ -58,15 +59,13 @@ def sorted_codes(vocabulary: Vocabulary, codes: Array, kind: str | None) -> Arra
     else:
         words, tags = vocabulary.words.take(codes), vocabulary.tags.take(codes)
         if (tags == keys.WHOLE).all():
-            return codes.take(words.view(np.int64).argsort())
+            return codes.take(sorting_order(words.view(np.int64)))
         if tags.max() >= 0 or tags.min() <= keys.FAR:
             return codes.take(np.array(_exact(vocabulary, codes), object).argsort())
         rough = _as_floats(words, tags)
-    order = rough.argsort()
-    codes, rough = codes.take(order), rough.take(order)
-    same = rough[1:] == rough[:-1]
-    if same.any():
-        tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
+    order = sorting_order(rough)
+    codes = codes.take(order)
+    if len(tied := tied_places(rough.take(order))):
         if kind == TEXT:
             order = values_of(pc.sort_indices(_bytes(vocabulary, codes[tied])), np.int64)
         else:

@@ -83,4 +83,6 @@ def tokens_of(column: Column, name: str, type_: pa.DataType) -> Tokens:
 
 
 def as_lists(offsets: Any, values: Any) -> pa.Array:
-    return pa.LargeListArray.from_arrays(to_arrow(offsets), to_arrow(values))
+    return pa.LargeListArray.from_arrays(
+        to_arrow(offsets.astype(np.int64, copy=False)), to_arrow(values)
+    )

@@ -100,9 +100,26 @@ def _tiles(n_rows: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
 
 
+def _one_per_row(part: Entries, dtype: Any, team: Team) -> Entries | None:
+    """If every row has one entry, nothing need move."""
+    if part.offsets is not None or part.n_rows >= 2**31 - 1:
+        return None
+    offsets, values = empty(part.n_rows + 1, np.int32), empty(part.n_rows, dtype)
+
+    def fill(rows: slice) -> bool:
+        offsets[rows] = np.arange(rows.start, rows.stop, dtype=np.int32)
+        values[rows] = 1 if part.values is None else part.values[rows]
+        return bool(part.indices[rows].min() >= 0)
+
+    offsets[-1] = part.n_rows
+    return Entries(part.indices, offsets, values) if all(team.split(part.n_rows, fill, 4)) else None
+
+
 def joined(parts: Sequence[Entries], shifts: Sequence[int], dtype: Any, team: Team) -> Entries:
     """Each row's entries from all parts in turn, with offsets and values, and no index of -1."""
     n_rows = parts[0].n_rows
+    if list(shifts) == [0] and (full := _one_per_row(parts[0], dtype, team)):
+        return full
     n_entries = sum(len(part.indices) for part in parts)
     tiles = _tiles(n_rows, max(1, (n_rows << 17) // max(n_entries, n_rows, 1)))
     offsets = empty(n_rows + 1, np.int64)
@@ -129,6 +146,8 @@ def joined(parts: Sequence[Entries], shifts: Sequence[int], dtype: Any, team: Te
 
 def merged(parts: Sequence[Entries], dtype: Any, add: bool, team: Team) -> Entries:
     """Parts over the same columns, whose indices may be in any order and repeat."""
+    if len(parts) == 1 and parts[0].offsets is None and parts[0].values.all():
+        return parts[0]
     indices, offsets, values = entries = joined(parts, [0] * len(parts), dtype, team)
 
     def merge(rows: slice) -> None:

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from hotcol_engine.buffers import empty, enlarged, zeros
 from hotcol_engine.team import Team, pieces
-from hotcol_kernels.gather import gather
+from hotcol_kernels.gather import gather, scatter
 from hotcol_kernels.jit import Array
 from hotcol_kernels.tally import tally
 
@@ -74,13 +74,22 @@ def look_up(table: Array, codes: Array, team: Team, folds: Array | None = None) 
     """Each row's entry of a table of codes, or of (codes x folds)."""
     bits = np.dtype(f"u{table.itemsize}")  # one compiled kernel serves every type of a size
     entries, out = table.reshape(-1).view(bits), empty(len(codes), bits)
-    n_folds = len(entries) // len(table)
+    n_folds = len(entries) // max(len(table), 1)
 
     def copy(rows: slice) -> None:
         gather(entries, codes[rows], None if folds is None else folds[rows], n_folds, out[rows])
 
     team.split(len(codes), copy)
     return out.view(table.dtype)
+
+
+def put_back(values: Array, places: Array, n_rows: int, team: Team) -> Array:
+    """Floats at their distinct places among some rows. The other rows are NaN."""
+    out = empty(n_rows, values.dtype)
+    if len(places) < n_rows:
+        out.fill(np.nan)
+    team.split(len(places), lambda at: scatter(values[at], places[at], out))
+    return out
 
 
 def bits_where(values: Array, test: Callable[[Array], Array], team: Team) -> pa.Buffer:

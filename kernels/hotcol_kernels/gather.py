@@ -37,6 +37,14 @@ def gather(table: Array, codes: Array, folds: Array | None, n_folds: int, out: A
 
 
 @kernel
+def scatter(values: Array, places: Array, out: Array) -> None:
+    """Needs places in range."""
+    for row in range(len(places)):
+        prefetch(address_of(out) + out.itemsize * places[min(row + AHEAD, len(places) - 1)])
+        out[u64(places[row])] = values[row]
+
+
+@kernel
 def gather_entries(table: Array, indices: Array, validity: int, first_bit: int, out: Array) -> None:
     """Copy each row's entry, by unsigned dictionary index. A null row takes the last entry."""
     last, flags = u64(len(table) - 1), scratch(np.int8)

@@ -23,11 +23,16 @@ def _absorb(state: Word, part: Word) -> Word:
 
 
 @inline
+def mix(state: Word) -> Word:
+    """The finaliser: one to one, and of 32 bits, which every vector unit can multiply."""
+    state = u32(u32(state ^ (state >> u32(16))) * u32(0x85EBCA6B))
+    state = u32(u32(state ^ (state >> u32(13))) * u32(0xC2B2AE35))
+    return u32(state ^ (state >> u32(16)))
+
+
+@inline
 def _finish(state: Word, tail: Word, length: int) -> Word:
-    state = u32(state ^ _scramble(tail) ^ u32(length))
-    state = u32((state ^ (state >> u32(16))) * u32(0x85EBCA6B))
-    state = u32((state ^ (state >> u32(13))) * u32(0xC2B2AE35))
-    return state ^ (state >> u32(16))
+    return mix(u32(state ^ _scramble(tail) ^ u32(length)))
 
 
 @stage

@@ -2,25 +2,18 @@
 
 import numpy as np
 
-from hotcol_kernels.jit import BLOCK, Array, Word, i64, inline, kernel, stage, u32, u64
+from hotcol_kernels.jit import BLOCK, Array, Word, i64, kernel, stage, u32, u64
 from hotcol_kernels.machine import address_of, list_flagged, scratch, store_word, word_at
-
-
-@inline
-def _mix(state: Word) -> Word:
-    """Murmur3's finaliser: one to one, and of 32 bits, which every vector unit can multiply."""
-    state = u32(u32(state ^ (state >> u32(16))) * u32(0x85EBCA6B))
-    state = u32(u32(state ^ (state >> u32(13))) * u32(0xC2B2AE35))
-    return u32(state ^ (state >> u32(16)))
+from hotcol_kernels.murmur3 import mix
 
 
 @stage
 def _hash_block(first: int, seed: Word, out: Array) -> None:
     """Hash the BLOCK numbers from `first`, a multiple of BLOCK. Among 2^32, none hash alike."""
-    key = _mix(u32(u32(first >> 32) + u32(seed >> u64(32))))
+    key = mix(u32(u32(first >> 32) + u32(seed >> u64(32))))
     state = u32(u32(u32(first) * u32(0x9E3779B9)) + u32(seed))
     for number in range(BLOCK):
-        out[number] = _mix(u32(state ^ key))
+        out[number] = mix(u32(state ^ key))
         state = u32(state + u32(0x9E3779B9))
 
 

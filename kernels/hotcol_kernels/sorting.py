@@ -1,4 +1,4 @@
-"""Words that sort as the bytes that they start."""
+"""Words that sort as the values that they stand for."""
 
 import numpy as np
 
@@ -33,3 +33,10 @@ def sort_words(words: Array, tags: Array, text: Array, codes: Array, out: Array)
         start = max(min(common, length - 8), 0)  # no load passes the end of the key or its word
         half = u64(4 * (common - start))
         out[at] = swap_bytes(word_at(key + start)) << half << half
+
+
+@kernel
+def pack_places(words: Array, low: Word, dropped: int, n_bits: int, out: Array) -> None:
+    """Each word above `low`, less its `dropped` lowest bits, and then `n_bits` for its place."""
+    for at in range(len(words)):
+        out[at] = ((words[at] - low) >> u64(dropped) << u64(n_bits)) | u64(at)

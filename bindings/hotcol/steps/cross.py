@@ -15,7 +15,6 @@ from hotcol_engine.buffers import to_arrow
 from hotcol_engine.columns import Column
 from hotcol_engine.errors import HotcolError
 from hotcol_engine.graph import CATEGORIES, Choose, Field, Learned, Made, Node
-from hotcol_engine.hashing import bucket_dtype
 from hotcol_engine.levels import level_type, level_values
 from hotcol_engine.rows import UNKNOWN, Rows
 from hotcol_engine.states.pool import States
@@ -76,7 +75,7 @@ class Cross(Step):
         if self.order is not None:
             self.order = check_integer(self, "order", 2, 64)
         if self.buckets is not None:
-            self.buckets = check_integer(self, "buckets", 1, 2**63)
+            self.buckets = check_integer(self, "buckets", 1, 2**31)
             self._require_room(self.buckets - 1)
         elif self.dtype not in (None, "int32", "int64", "float64"):
             raise refuse(self, "dtype", "int32, int64 or float64")
@@ -96,7 +95,7 @@ class Cross(Step):
         names = ["_x_".join(node.inputs[n].name for n in group) for group in self._groups(node)]
         if self.name:
             names = [self.name] if len(names) == 1 else [f"{self.name}_{name}" for name in names]
-        type_, firm = self._type(bucket_dtype(self.buckets or 1)), bool(self.name)
+        type_, firm = self._type("int32"), bool(self.name)
         return [Made(f"{name}{self.suffix or ''}", type_, None, firm) for name in names]
 
     def needs(self, node: Node, states: States) -> tuple[Any, ...]:

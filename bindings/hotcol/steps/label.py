@@ -14,7 +14,7 @@ from hotcol.options import as_json, check_choice, refuse
 from hotcol.steps.coding import Coded, Pooling
 from hotcol_engine.buffers import to_arrow
 from hotcol_engine.codebook import Codebook
-from hotcol_engine.columns import NUMBERS, TEXT, Column, describe, kind_of
+from hotcol_engine.columns import NUMBERS, TEXT, Column, describe, is_string, kind_of
 from hotcol_engine.errors import HotcolError, nearest, show
 from hotcol_engine.graph import Choose, Field, Learned, Made, Node
 from hotcol_engine.levels import level_type
@@ -114,25 +114,33 @@ class OrdinalEncoder(Coded):
     def _check(self) -> None:
         super()._check()
         _require_sign(self)
-        self.order = order = as_json(self.order)
-        for values in (
-            order.values() if isinstance(order, dict) else [] if order is None else [order]
-        ):
-            plain = isinstance(values, list) and all(
-                isinstance(v, str | int | float) for v in values
+        if isinstance(self.order, Mapping):
+            self.order = {str(name): self._plain(order) for name, order in self.order.items()}
+        elif self.order is not None:
+            self.order = self._plain(self.order)
+
+    def _plain(self, order: Any) -> Any:
+        """Text as Arrow holds it, since there may be millions of levels; others as JSON does."""
+        if isinstance(order, list) and order and isinstance(order[0], str):
+            with suppress(pa.ArrowException, UnicodeError):
+                order = pa.array(order, pa.large_string())
+        if isinstance(order, pa.Array | pa.ChunkedArray) and is_string(order.type):
+            order = pa.chunked_array(order if isinstance(order, pa.ChunkedArray) else [order])
+            plain = not order.null_count
+        else:
+            plain = isinstance(order := as_json(order), list) and (
+                all(isinstance(level, str) for level in order)
+                or all(isinstance(level, int | float) and level == level for level in order)
             )
-            if not plain or not values or any(value != value for value in values):
-                raise refuse(
-                    self, "order", "a list of levels, none missing, or one for each column"
-                )
+        if not plain or not len(order):
+            raise refuse(self, "order", "a list of levels of one kind, or one for each column")
+        return order
 
     def inputs(self, choose: Choose) -> list[list[Field]]:
-        by_name = isinstance(self.order, dict)
-        fields = choose(
-            list(self.order or []) if by_name and self.columns is None else self.columns, self.takes
-        )
+        named = list(self.order) if isinstance(self.order, dict) else []
+        fields = choose(named if named and self.columns is None else self.columns, self.takes)
         names = [field.name for field in fields]
-        for name in (name for name in self.order or [] if by_name and name not in names):
+        for name in (name for name in named if name not in names):
             raise HotcolError(
                 f"OrdinalEncoder: order names {show(name)}, not one of its columns. "
                 f"{nearest(name, names)}"
@@ -149,7 +157,7 @@ class OrdinalEncoder(Coded):
         return self._one(node, self._type("int32"))
 
     def needs(self, node: Node, states: States) -> tuple[Order]:
-        return (states.get(Order, node.input, partial(self._order, node.input)),)
+        return (states.get(Order, node.input, partial(self._order, node.input), states.team),)
 
     def learn(self, node: Node, states: States, *filled: Any) -> Learned:
         book = filled[0].codebook()
@@ -167,7 +175,7 @@ class OrdinalEncoder(Coded):
         """The given levels as values of the column's kind. Dates come as text."""
         if (given := self._given(field)) is None:
             return None
-        values = from_python("order", np.array(given, object))
+        values = from_python("order", np.array(given, object)) if isinstance(given, list) else given
         if field.kind is None:
             field.type, field.kind = values.type, kind_of(values.type)
         if field.kind not in (TEXT, NUMBERS) and kind_of(values.type) == TEXT:

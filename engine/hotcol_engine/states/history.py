@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_right
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from fractions import Fraction
 from typing import Any, NamedTuple
@@ -28,9 +28,11 @@ from hotcol_engine.graph import Field
 from hotcol_engine.memory import memory_bytes
 from hotcol_engine.numbers import as_floats, numbers_of
 from hotcol_engine.rows import Rows, Run
+from hotcol_engine.sorting import sorting_order
 from hotcol_engine.states.folds import Folds, Labels
 from hotcol_engine.states.levels import Levels
-from hotcol_engine.tables import Tally, bits_where, look_up
+from hotcol_engine.tables import Tally, bits_where, look_up, put_back
+from hotcol_engine.team import Team
 from hotcol_kernels.history import sweep
 from hotcol_kernels.jit import Array
 
@@ -48,8 +50,12 @@ class _Timed(NamedTuple):
     labels: Labels
 
 
-def _picked(labels: Labels, rows: Array) -> Labels:
-    return Labels(*(None if array is None else array.take(rows) for array in labels))  # type: ignore[arg-type]
+def _joined(arrays: Sequence[Array]) -> Array:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+
+def _picked(labels: Labels, rows: Array, team: Team) -> Labels:
+    return Labels(*(None if array is None else look_up(array, rows, team) for array in labels))  # type: ignore[arg-type]
 
 
 class Timeline:
@@ -161,8 +167,8 @@ class History:
         """Needs every batch seen."""
         if self._timeline.disorder:
             made = self._timeline.made
-            order, timed = run.team.once(made, self._folds, self._in_order)
-            codes = np.concatenate([codes for _, codes in self._waiting])
+            order, timed = run.team.once(made, self._folds, lambda: self._in_order(run.team))
+            codes = _joined([codes for _, codes in self._waiting])
             self._waiting = deque([(timed, look_up(codes, order, run.team))])
             table = self._sweep(self._timeline.n_rows, run)
             for start, stop in zip(self._starts, [*self._starts[1:], len(table)], strict=True):
@@ -179,19 +185,21 @@ class History:
 
     def _timed(self, rows: Rows) -> _Timed:
         (present, times), labels = self._timeline.read(rows), self._folds.labels(rows)
-        return _Timed(present, times, labels if present is None else _picked(labels, present))
+        return _Timed(
+            present, times, labels if present is None else _picked(labels, present, rows.team)
+        )
 
-    def _in_order(self) -> tuple[Array, _Timed]:
+    def _in_order(self, team: Team) -> tuple[Array, _Timed]:
         batches = [timed for timed, _ in self._waiting]
-        times = np.concatenate([timed.times for timed in batches])
-        order = times.argsort()
+        times = _joined([timed.times for timed in batches])
+        order = sorting_order(times)
         arrays = zip(*(timed.labels for timed in batches), strict=True)
-        labels = Labels(*(None if a[0] is None else np.concatenate(a) for a in arrays))  # type: ignore[arg-type]
+        labels = Labels(*(None if a[0] is None else _joined(a) for a in arrays))  # type: ignore[arg-type]
         rows = order
         if len(times) < self._timeline.n_rows:
             own = (np.arange(len(t.times)) if t.rows is None else t.rows for t in batches)
             rows = np.concatenate([a + b for a, b in zip(own, self._starts, strict=True)])[order]
-        return order, _Timed(rows, times.take(order), _picked(labels, order))
+        return order, _Timed(rows, look_up(times, order, team), _picked(labels, order, team))
 
     def _sweep(self, n_rows: int, run: Run) -> pa.Table:
         """Encode the rows that came last. No row's own label is old enough, so some always wait."""
@@ -212,8 +220,7 @@ class History:
         columns = []
         for values in self._finish(out):
             if places is not None:
-                values, timed = np.full(n_rows, np.nan, values.dtype), values
-                values[places] = timed
+                values = put_back(values, places, n_rows, run.team)
             columns.append(to_arrow(values, bits_where(values, lambda v: v == v, run.team)))
         return pa.Table.from_arrays(columns, list(map(str, range(len(columns)))))
 

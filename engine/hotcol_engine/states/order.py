@@ -18,11 +18,11 @@ from hotcol_engine.vocabulary import Vocabulary
 class Order:
     """Refuses any other value. Codes 1 to n are the order's, and n + 1 is missing."""
 
-    def __init__(self, field: Field, given: Callable[[], Column | None]) -> None:
+    def __init__(self, field: Field, given: Callable[[], Column | None], team: Team) -> None:
         self.fields, self._vocabulary, self._tally = [field], Vocabulary(), Tally(1)
         self._given = given()
         if self._given:
-            self._start(self._given)
+            self._start(self._given, team)
 
     def update(self, rows: Rows) -> None:
         [field], vocabulary = self.fields, self._vocabulary
@@ -45,8 +45,8 @@ class Order:
         counts = self._tally.table(n_codes).reshape(-1)
         return Codebook(self._vocabulary, counts, places, n_codes - 2, 0, 0)
 
-    def _start(self, levels: Column) -> None:
-        codes = self._vocabulary.add([*tidy(levels), pa.nulls(1)], Team())
+    def _start(self, levels: Column, team: Team) -> None:
+        codes = self._vocabulary.add([*tidy(levels), pa.nulls(1)], team)
         if codes[-1] != len(codes):
             raise HotcolError(
                 f"The order of column {show(self.fields[0].name)} holds a level twice, or a "
@@ -60,10 +60,10 @@ class Order:
         for origin, chunk in ((origin, chunk) for origin, part in stored for chunk in part):
             levels = [chunk.dictionary] if pa.types.is_dictionary(chunk.type) else []
             if vocabulary.n_codes == 1:
-                self._start(levels)
+                self._start(levels, rows.team)
             expected = np.arange(1, vocabulary.missing_code)
             if length(levels) and not np.array_equal(
-                vocabulary.find(tidy(levels), Team()), expected
+                vocabulary.find(tidy(levels), rows.team), expected
             ):
                 raise HotcolError(
                     f"The categories of column {show(field.name)} change"
