@@ -69,7 +69,8 @@ def record(request):
 def race(request, benchmark, record):
     """Check each peer's answer, then time the fastest in turns with hotcol. Best rounds count."""
 
-    work = {key: value for key, value in request.node.callspec.params.items() if key != "n_columns"}
+    params = request.node.callspec.params if hasattr(request.node, "callspec") else {}
+    work = {key: value for key, value in params.items() if key != "n_columns"}
     outclassed = _outclassed[request.node.originalname, repr(work)]
 
     def run(ours, peers, goal=None, check=lambda peer, answer: None):

@@ -150,4 +150,23 @@ def every_step():
         hc.Cross(["city", "brand", "user"], order=2),
         hc.Lookup("brand", places, key="zip"),
         hc.ZipEncoder("brand", places),
+        hc.Imputer(["brand", "income"], indicator=True),
+        hc.Imputer("city", strategy="most_frequent"),
+        hc.Scaler("income"),
+        hc.Clipper("brand", sample_size=500),
+        hc.LogTransformer("brand"),
+        hc.PowerTransformer("income", method="box-cox", sample_size=500),
+        hc.QuantileTransformer("brand", output_distribution="normal"),
+        hc.Polynomial(["brand", "income"], degree=3),
+        hc.Interaction("income", "brand", op="ratio"),
+        hc.Spline("income"),
+        hc.PositionalEncoder("brand", 3),
+        hc.CyclicEncoder("brand", 7, harmonics=2),
+        hc.Embedding("brand", np.arange(400.0).reshape(200, 2)),
     ]
+
+
+def on_array(step, values, fitted=None):
+    """What a step makes of a column of numbers, as float64 (rows x outputs)."""
+    step.set_params(dtype="float64").fit(np.c_[values if fitted is None else fitted])
+    return step.transform(np.c_[values])

@@ -10,6 +10,7 @@ from tests.layouts import assert_same, every_step, shop_plan, shops
 def test_every_step_gives_the_same_from_files_and_lazily(small_batches, tmp_path, step):
     pq.write_table(shops(), path := tmp_path / "in.parquet", row_group_size=700)
     expected = step.fit_transform(shops(), "label")
+    assert step.transform(shops()[:0]).schema == expected.schema
     step.fit_transform(path, "label", to=tmp_path / "out")
     assert_same(pq.read_table(tmp_path / "out"), expected)
     lazy = step.fit_transform(pl.scan_parquet(path), "label")
@@ -17,7 +18,6 @@ def test_every_step_gives_the_same_from_files_and_lazily(small_batches, tmp_path
     assert_same(lazy.collect(engine="streaming"), expected)
     new = shops(seed=1)
     assert_same(step.transform(pl.from_arrow(new).lazy()).collect(), step.transform(new))
-    assert step.transform(new[:0]).schema == expected.schema
 
 
 def test_transform_reads_only_what_is_collected():

@@ -24,7 +24,8 @@ EXPECTED_FAILURES = {
     "check_fit1d": "A one-dimensional array is one column.",
 }
 BY_NAME = "Columns are found by name, so a fit on a table does not transform a bare array."
-SAMPLED = "A second partial_fit is refused: quantile edges cannot be updated exactly."
+SAMPLED = "A second partial_fit is refused: what a sample gave cannot be updated exactly."
+SAMPLING = (hc.Clipper, hc.PowerTransformer, hc.QuantileTransformer, hc.Spline)
 
 CHECKED = [
     hc.HashEncoder(),
@@ -37,14 +38,26 @@ CHECKED = [
     hc.FeatureHasher(buckets=8),
     hc.SimHashEncoder(),
     hc.Cross(buckets=8),
+    hc.Imputer(),
+    hc.Scaler(),
+    hc.Clipper(),
+    hc.PowerTransformer(),
+    hc.QuantileTransformer(),
+    hc.Polynomial(),
+    hc.Spline(),
+    hc.PositionalEncoder(),
+    hc.CyclicEncoder(period=3),
     hc.Plan([hc.Binner(), hc.OneHotEncoder("*")]),
 ]
 
 
 def expected_failures(estimator):
-    if "Binner" in repr(estimator):
+    if "Binner" in repr(estimator) or isinstance(estimator, SAMPLING):
         checks = ["check_fit_score_takes_y", "check_n_features_in_after_fitting"]
         return EXPECTED_FAILURES | dict.fromkeys(checks, SAMPLED)
+    if isinstance(estimator, hc.Scaler):
+        checks = ["check_estimator_sparse_array", "check_estimator_sparse_matrix"]
+        return EXPECTED_FAILURES | dict.fromkeys(checks, "They set with_mean on any Scaler.")
     if isinstance(estimator, hc.Cross):
         return EXPECTED_FAILURES | {"check_fit2d_1feature": OWN_WORDS}
     return EXPECTED_FAILURES

@@ -7,14 +7,19 @@ from hotcol.loading import load
 from hotcol.plan import Plan
 from hotcol.steps.binning import Binner
 from hotcol.steps.cross import Cross
+from hotcol.steps.embedding import Embedding
+from hotcol.steps.expansion import Interaction, Polynomial, Spline
 from hotcol.steps.features import FeatureHasher
 from hotcol.steps.frequency import FrequencyEncoder
 from hotcol.steps.hashing import HashEncoder
 from hotcol.steps.indicators import BinaryEncoder, OneHotEncoder
 from hotcol.steps.label import LabelEncoder, OrdinalEncoder
 from hotcol.steps.lookup import Lookup, ZipEncoder
+from hotcol.steps.repair import Clipper, Imputer
+from hotcol.steps.scaling import LogTransformer, PowerTransformer, QuantileTransformer, Scaler
 from hotcol.steps.similarity import MinHashEncoder, SimHashEncoder
 from hotcol.steps.target import TargetEncoder, WoEEncoder
+from hotcol.steps.waves import CyclicEncoder, PositionalEncoder, sinusoidal_table
 from hotcol_engine.errors import HotcolError, HotcolWarning, NotFittedError
 
 __version__ = "0.1.0"
@@ -22,25 +27,38 @@ __all__ = [
     "CSV",
     "BinaryEncoder",
     "Binner",
+    "Clipper",
     "Cross",
+    "CyclicEncoder",
+    "Embedding",
     "FeatureHasher",
     "FrequencyEncoder",
     "HashEncoder",
     "HotcolError",
     "HotcolWarning",
+    "Imputer",
+    "Interaction",
     "LabelEncoder",
+    "LogTransformer",
     "Lookup",
     "MinHashEncoder",
     "NotFittedError",
     "OneHotEncoder",
     "OrdinalEncoder",
     "Plan",
+    "Polynomial",
+    "PositionalEncoder",
+    "PowerTransformer",
+    "QuantileTransformer",
     "Report",
+    "Scaler",
     "SimHashEncoder",
+    "Spline",
     "TargetEncoder",
     "WoEEncoder",
     "ZipEncoder",
     "load",
+    "sinusoidal_table",
 ]
 
 _Estimator.classes.update(

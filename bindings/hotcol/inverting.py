@@ -36,7 +36,7 @@ def _from_sparse(matrix: Any, layout: list[Field]) -> pa.Table:
             continue
         block.sum_duplicates()
         block.eliminate_zeros()
-        if hasattr(span.step, "decode") and (block.data != 1).any():
+        if span.step.inverse_type(span) is not None and (block.data != 1).any():
             raise HotcolError("Only zeros and ones can be inverted, and the matrix holds others.")
         lists = as_lists(block.indptr, block.indices.astype(np.int32))
         columns[span.outputs[0].name] = lists

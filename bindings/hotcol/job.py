@@ -109,7 +109,8 @@ class Job:
         if isinstance(rows, list) and self.input.frame and kinds == [NESTED]:
             self.input.frame = frame_of(np.fromiter(rows, object))  # lists, even of one length
         self._check_width(graph)
-        return self._running(graph.reading.get("options", {}), Expected.after(graph), training)
+        expected = Expected.after(graph) if self.input.files else Expected()
+        return self._running(graph.reading.get("options", {}), expected, training)
 
     def _is_small(self) -> bool:
         if frame := self.input.frame:

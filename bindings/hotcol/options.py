@@ -12,8 +12,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from hotcol_engine.columns import is_string
+from hotcol_engine.columns import (
+    CLOCK_TIMES,
+    DURATIONS,
+    LOCAL_TIMES,
+    NUMBERS,
+    ZONED_TIMES,
+    is_string,
+)
 from hotcol_engine.errors import HotcolError, show
+
+_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
 
 def refuse(owner: object, option: str, wanted: str) -> HotcolError:
@@ -131,3 +140,19 @@ def check_duration(owner: object, option: str) -> tuple[float, bool]:
             owner, option, 'a number from 0, a timedelta, or text such as "2 days" or "6h"'
         )
     return int(amount) if isinstance(amount, Integral) else float(amount), is_duration
+
+
+def as_number(edge: Any) -> tuple[str, float]:
+    """The kind and value of an edge as `as_json` left it. Times are in nanoseconds."""
+    if is_finite(edge):
+        return NUMBERS, edge
+    if duration := re.fullmatch(r"(-?)PT(\d+(?:\.\d+)?)S", edge):
+        return DURATIONS, math.ceil(Fraction("".join(duration.groups())) * 10**9)
+    clock = re.fullmatch(r"\d\d:[\d:.]+", edge)
+    moment = datetime.datetime.fromisoformat(f"1970-01-01T{edge}" if clock else edge)
+    since = moment.replace(tzinfo=moment.tzinfo or datetime.UTC) - _EPOCH
+    finer = re.search(r"\.\d{6}(\d{1,3})", edge)  # digits that `datetime` drops
+    return (
+        CLOCK_TIMES if clock else ZONED_TIMES if moment.tzinfo else LOCAL_TIMES,
+        since // datetime.timedelta.resolution * 1000 + int(finer[1].ljust(3, "0") if finer else 0),
+    )

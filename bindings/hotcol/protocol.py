@@ -46,7 +46,8 @@ class Transformer:
         graph = self._graph
         layout = matrix_layout(graph) if self._container in MATRICES else graph.layout
         new = self._renamed(input_features)
-        return np.array(column_names(layout, new, self._container == "sparse"), dtype=object)
+        container = "numpy" if self._container == "default" and not graph.named else self._container
+        return np.array(column_names(layout, new, container), dtype=object)
 
     @property
     def feature_names_in_(self) -> Array:

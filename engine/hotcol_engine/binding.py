@@ -9,7 +9,7 @@ from typing import Any
 
 from hotcol_engine.columns import kind_of
 from hotcol_engine.errors import HotcolError, show
-from hotcol_engine.graph import Field, Graph, Made, Node, Step
+from hotcol_engine.graph import VALUES, Field, Graph, Made, Node, Step
 from hotcol_engine.selection import Selector, as_names
 from hotcol_engine.states.pool import States
 
@@ -53,6 +53,8 @@ class Binder:
         return {field.name: field for field in self._table if field.node not in self._pending}
 
     def _must_wait(self, step: Step) -> bool:
+        if step.columns is None and any(node.step.gives == VALUES for node in self._pending):
+            return True
         stems = [field.name for field in self._pending.values()]
         columns = self._columns() if stems else {}
         starts = [

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from hotcol_engine.buffers import empty, to_arrow
 from hotcol_engine.columns import Column, alongside, decoded, length, value_type
-from hotcol_engine.numbers import Numbers, numbers_of
+from hotcol_engine.numbers import numbers_of, present_bits
 from hotcol_engine.team import Team, pieces
 from hotcol_kernels.bins import COARSE, find_bins
 from hotcol_kernels.jit import Array
@@ -39,7 +38,7 @@ class Bins:
 
         def find(task: tuple[int, slice]) -> int | None:
             (numbers, out), rows = parts[task[0]], task[1]
-            edges, n_edges, n_below = self._edges_for(numbers)
+            edges, n_edges, n_below = self._edges_for(numbers.values.dtype, numbers.nanoseconds)
             has_nan = find_bins(numbers.values[rows], edges, n_edges, out[rows])
             if n_below:
                 out[rows] += n_below
@@ -53,13 +52,19 @@ class Bins:
                 exact = decoded(chunk).take(to_arrow(rows)).to_pylist()
                 out[rows] = [bisect_right(self._edges, value or 0) for value in exact]
         return [
-            to_arrow(out, _validity(numbers.array, n in with_nan))
+            to_arrow(out, present_bits(numbers.array, n in with_nan))
             for n, (numbers, out) in enumerate(parts)
         ]
 
-    def _edges_for(self, numbers: Numbers) -> tuple[Array, int, int]:
+    def of_floats(self, values: Array) -> Array:
+        """The bins of float64 values. A NaN's is 0."""
+        edges, n_edges, _ = self._edges_for(values.dtype, 1)
+        find_bins(values, edges, n_edges, out := np.empty(len(values), self._dtype))
+        return out
+
+    def _edges_for(self, dtype: Any, unit: int) -> tuple[Array, int, int]:
         """The padded edges within the type's range, their number, and the number below it."""
-        dtype, unit = key = numbers.values.dtype, numbers.nanoseconds
+        key = dtype, unit
         if key not in self._typed:
             if dtype.kind == "f":
                 below, top = 0, math.inf
@@ -84,14 +89,3 @@ def _float_at_least(edge: float, kind: Any) -> float:
         return math.inf if edge > 0 else -largest
     near = float(kind(edge))
     return near if near >= edge else float(np.nextafter(kind(near), kind(math.inf)))
-
-
-def _validity(array: pa.Array, has_nan: bool) -> pa.Buffer | None:
-    """A bitmap from bit 0 of the rows that are not missing."""
-    if has_nan:
-        present = pc.invert(array.is_null(nan_is_null=True))
-    elif array.null_count:
-        present = array.is_valid()
-    else:
-        return None
-    return (pa.concat_arrays([present]) if present.offset else present).buffers()[1]

@@ -43,6 +43,11 @@ def is_view(type_: pa.DataType) -> bool:
     return _is.is_string_view(type_) or _is.is_binary_view(type_)
 
 
+def is_vector(type_: pa.DataType) -> bool:
+    """Lists of one length, of floats."""
+    return bool(_is.is_fixed_size_list(type_) and _is.is_floating(type_.value_type))
+
+
 def kind_of(type_: pa.DataType) -> str | None:
     """Values of one kind can be equal, however they are stored. The null type has no kind."""
     if kind := _COMMON_KINDS.get(type_.id):  # a wide table asks thousands of times

@@ -4,6 +4,7 @@ import heapq
 import math
 from fractions import Fraction
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -102,3 +103,21 @@ def _best_cuts(points: Array, sums: Array, bins: int) -> Array:
         for start, stop in pairwise(bounds):
             offer(start, stop)
     return np.sort(cuts)
+
+
+def quantile_of(values: Array, share: float) -> Any:
+    """Of sorted values, interpolated as NumPy does it. For integers it is an exact Fraction."""
+    place, part = divmod(Fraction(str(share)) * (len(values) - 1), 1)
+    low, high = (Fraction(values[min(at, len(values) - 1)].item()) for at in (place, place + 1))
+    exact = low + (high - low) * part
+    return float(exact) if values.dtype.kind == "f" else exact
+
+
+def even_quantiles(values: Array, n_quantiles: int) -> Array:
+    """Of sorted values, from the least to the greatest, as float64."""
+    places, parts = np.divmod(np.arange(n_quantiles) * (len(values) - 1), max(n_quantiles - 1, 1))
+    low, high = (
+        values[np.minimum(at, len(values) - 1)].astype(float) for at in (places, places + 1)
+    )
+    half_step = (high / 2 - low / 2) * (parts / max(n_quantiles - 1, 1))
+    return np.minimum(low + half_step + half_step, high)

@@ -24,8 +24,10 @@ Item = TypeVar("Item")
 Learned: TypeAlias = dict[str, Any]
 
 # What a step takes, and what it gives.
-CATEGORIES, QUANTITIES, WORDS = "categories", "numbers", "text"
+CATEGORIES, QUANTITIES, WORDS, ANYTHING = "categories", "numbers", "text", "anything"
+TIMES = "dates or times"
 CODES, STATISTICS, VALUES = "codes", "statistics", "values"
+THE_SAME = "what it takes"  # in its first output; any other is a code
 
 # The fields that some `columns` mean to a step that takes this.
 Choose: TypeAlias = Callable[[Any, str], list["Field"]]
@@ -87,6 +89,11 @@ class Step(Protocol):
 
     def encode(self, node: "Node", rows: "Rows") -> list[Column]:
         """Each output, for one batch."""
+
+    def inverse_type(self, node: "Node") -> pa.DataType | None:
+        """None if there is no inverse. Otherwise the step has `decode(node, fields, rows)`, which
+        gives the node's inputs again, in this type, from `fields` that hold its outputs.
+        """
 
 
 @dataclass(eq=False)

@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from hotcol_engine.columns import NESTED, NUMBERS, Column, kind_of
+from hotcol_engine.columns import Column, kind_of
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.graph import Field, Graph, Node
 from hotcol_engine.rows import Rows
@@ -40,18 +40,16 @@ def inverse_graph(graph: Graph, layout: list[Field], names: Collection[str], spa
         field = span if isinstance(span, Field) else span.outputs[0]
         type_ = field.type if field is span else INDICES
         if field.name in names:
-            kind = NESTED if field.node and kind_of(type_) == NESTED else NUMBERS
-            have[field] = Field(field.name, None, type_, kind if field.node else None)
+            have[field] = Field(field.name, None, type_, kind_of(type_) if field.node else None)
     inputs, nodes = {field.name: field for field in have.values()}, []
     for node in reversed(graph.nodes):
-        if all(field in have for field in node.inputs) or not hasattr(node.step, "decode"):
+        if all(field in have for field in node.inputs) or node.step.inverse_type(node) is None:
             continue
         outputs = node.outputs[:1] if node in spans else node.outputs
         if outputs and all(field in have for field in outputs):
             nodes.append(Node(_Undo(node), [have[field] for field in outputs]))  # type: ignore[arg-type]
             for field in node.inputs:
-                type_ = node.step.level_type_of(node)  # type: ignore[attr-defined]
-                type_ = pa.large_list(type_) if field.kind == NESTED else type_
+                type_ = node.step.inverse_type(node)
                 nodes[-1].outputs.append(Field(field.name, nodes[-1], type_, kind_of(type_)))
                 have[field] = nodes[-1].outputs[-1]
     for node in graph.nodes:
@@ -64,7 +62,7 @@ def inverse_graph(graph: Graph, layout: list[Field], names: Collection[str], spa
 def _lost(graph: Graph, field: Field, names: Collection[str]) -> HotcolError:
     node = next(node for node in reversed(graph.nodes) if field in node.inputs)
     who, absent = type(node.step).__name__, [f for f in node.outputs if f.name not in names]
-    if not hasattr(node.step, "decode"):
+    if node.step.inverse_type(node) is None:
         why = f"a {who} has no inverse. Give that step a suffix=, so that the column stays"
     elif later := [f for f in node.outputs if f not in graph.layout]:
         return _lost(graph, later[0], names)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from hotcol_engine.binding import unique_names
-from hotcol_engine.columns import NUMBERS, describe, kind_of, tidy, value_type
+from hotcol_engine.columns import NUMBERS, describe, is_vector, kind_of, tidy, value_type
 from hotcol_engine.encoding import in_lanes, last_batches, output_column
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.graph import Field, Node
@@ -27,15 +27,17 @@ from hotcol_engine.sparse import (
 )
 
 
-def column_names(layout: Sequence[Field], renamed: Mapping[str, str], sparse: bool) -> list[str]:
-    """Of a table, or of a `sparse` matrix. A name that starts with a renamed input's follows it."""
+def column_names(layout: Sequence[Field], renamed: Mapping[str, str], container: str) -> list[str]:
+    """Of a table, or of a "numpy" or "sparse" matrix. A name follows its `renamed` input's."""
     taken, names = {field.name for field in layout}, []
     for span in spans_of(layout):
         fields = [span] if isinstance(span, Field) else span.outputs
         own, step = [field.name for field in fields], sparse_step(fields[0].node)
-        listed = sparse and step and pa.types.is_nested(fields[0].type)
+        listed = container == "sparse" and step and pa.types.is_nested(fields[0].type)
         if step and isinstance(span, Node) and (listed or is_wide(fields[0])):
             own = unique_names(step.names(span), taken)
+        elif container == "numpy" and span.roots != (span,) and is_vector(fields[0].type):
+            own = unique_names((f"{own[0]}_{n}" for n in range(fields[0].type.list_size)), taken)
         olds = [root.name for root in span.roots if root.name in renamed]
         for name in own:
             old = next((old for old in olds if re.match(rf"{old}(?!\d)", name)), None)

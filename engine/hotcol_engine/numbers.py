@@ -4,10 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from hotcol_engine.buffers import empty, for_kernel, validity_of, values_of
-from hotcol_engine.columns import Column, alongside, decoded, length, nanoseconds
+from hotcol_engine.columns import Column, alongside, cut, decoded, length, nanoseconds
 from hotcol_kernels.jit import Array
+from hotcol_kernels.numeric import read_floats
 
 _is = pa.types
 
@@ -48,13 +50,19 @@ def numbers_of(chunk: pa.Array) -> Numbers:
 
 
 def as_floats(column: Column, out: Array | None = None) -> Array:
-    """A column's numbers as float64, NaN where missing."""
+    """A column's numbers, or its times' nanoseconds, as float64. NaN where missing."""
     out = empty(length(column), np.float64) if out is None else out
     for chunk, rows in alongside(column, out):
         numbers = numbers_of(chunk)
-        rows[:] = numbers.values
+        if not rows.flags.c_contiguous:
+            rows[:] = as_floats([chunk])
+            continue
         if numbers.validity:
-            rows[~numbers.valid(np.arange(len(rows)))] = np.nan
+            read_floats(numbers.values, numbers.validity, numbers.array.offset, rows)
+        else:
+            rows[:] = numbers.values
+        if numbers.nanoseconds > 1:
+            rows *= numbers.nanoseconds
     return out
 
 
@@ -62,3 +70,21 @@ def is_valid(column: Column) -> Array:
     """Whether each row is not null."""
     flags = (values_of(chunk.is_valid().cast(pa.uint8()), bool) for chunk in column)
     return np.concatenate([np.empty(0, bool), *flags])
+
+
+def floats_in(column: Column, rows: slice) -> Array:
+    """`as_floats` of some rows, read-only, and without a copy where they are that already."""
+    part = cut(column, rows.start, rows.stop)
+    ready = len(part) == 1 and _is.is_float64(part[0].type) and not part[0].null_count
+    return for_kernel(values_of(part[0], np.float64) if ready else as_floats(part))
+
+
+def present_bits(array: pa.Array, has_nan: bool) -> pa.Buffer | None:
+    """A bitmap from bit 0 of the rows that are not missing."""
+    if has_nan:
+        present = pc.invert(array.is_null(nan_is_null=True))
+    elif array.null_count:
+        present = array.is_valid()
+    else:
+        return None
+    return (pa.concat_arrays([present]) if present.offset else present).buffers()[1]

@@ -5,9 +5,30 @@ from fnmatch import fnmatchcase
 
 import pyarrow as pa
 
-from hotcol_engine.columns import NESTED, NUMBERS, TEXT, describe, is_string, kind_of, value_type
+from hotcol_engine.columns import (
+    LOCAL_TIMES,
+    NESTED,
+    NUMBERS,
+    TEXT,
+    ZONED_TIMES,
+    describe,
+    is_string,
+    kind_of,
+    value_type,
+)
 from hotcol_engine.errors import HotcolError, nearest, show
-from hotcol_engine.graph import CATEGORIES, QUANTITIES, STATISTICS, VALUES, WORDS, Field, Step
+from hotcol_engine.graph import (
+    ANYTHING,
+    CATEGORIES,
+    QUANTITIES,
+    STATISTICS,
+    THE_SAME,
+    TIMES,
+    VALUES,
+    WORDS,
+    Field,
+    Step,
+)
 from hotcol_engine.lists import token_type
 from hotcol_engine.sources.base import Source
 from hotcol_engine.sparse import is_wide
@@ -53,7 +74,7 @@ class Selector:
             name
             for name, field in table.items()
             if name not in self._skipped
-            and (takes == QUANTITIES or _origin(field) != STATISTICS)
+            and (takes in (QUANTITIES, ANYTHING) or _origin(field) != STATISTICS)
             and not is_wide(field)
         ]
         if columns is None:
@@ -61,7 +82,7 @@ class Selector:
         else:
             names = [name for pattern in columns for name in _match(pattern, table, free, who)]
         if not names:
-            wanted = {QUANTITIES: "numeric", WORDS: "text"}.get(
+            wanted = {QUANTITIES: "numeric", WORDS: "text", TIMES: "time"}.get(
                 takes, "text, categorical or boolean"
             )
             why = f" The table has no {wanted} column left." if self._in_plan else ""
@@ -78,16 +99,18 @@ class Selector:
             if takes == QUANTITIES:
                 return False
             raise
+        if takes == TIMES:
+            return kind_of(type_) in (LOCAL_TIMES, ZONED_TIMES)
         if takes == WORDS:
             return is_string(value_type(type_))
         category = (
             pa.types.is_dictionary(type_)
             or is_string(value_type(type_))
             or pa.types.is_boolean(type_)
-            or (field.name in self._categorical and not field.node)
+            or ((own := _unchanged(field)).name in self._categorical and not own.node)
             or origin == CATEGORIES
         )
-        if takes == CATEGORIES:
+        if takes == CATEGORIES or (takes == ANYTHING and category):
             return category
         return not category and kind_of(type_) == NUMBERS and origin in (VALUES, STATISTICS)
 
@@ -106,16 +129,20 @@ class Selector:
             raise HotcolError(f"{who} cannot take {name}, which stands for too many columns.")
         if kind == NESTED and step.takes_lists:
             kind = kind_of(token_type(field.type))
-        refused = {QUANTITIES: kind == TEXT, WORDS: kind not in (TEXT, None)}.get(takes)
+        refused = {
+            QUANTITIES: kind == TEXT,
+            TIMES: kind == TEXT,
+            WORDS: kind not in (TEXT, None),
+        }.get(takes)
         if kind == NESTED or refused:
             note = "" if field.node else self._source.note(field.name)
             wanted = "one value or list per row" if step.takes_lists else "one value per row"
             raise HotcolError(
-                f"{who} needs {wanted if takes == CATEGORIES else takes}, but column "
+                f"{who} needs {wanted if takes in (CATEGORIES, ANYTHING) else takes}, but column "
                 f"{name} holds {describe(field.type)}. "
                 f"{note or 'Convert it, or leave it out of `columns`.'}"
             )
-        if takes != QUANTITIES and field.node and _origin(field) == STATISTICS:
+        if takes in (CATEGORIES, WORDS) and field.node and _origin(field) == STATISTICS:
             raise HotcolError(
                 f"{who} needs categories, but column {name} holds what an earlier "
                 f"{type(field.node.step).__name__} made of them. Give that step a suffix=, "
@@ -126,7 +153,9 @@ class Selector:
                 f"{who} cannot encode {name}: it comes from the target, so each row would see "
                 "its own label. Leave it out of `columns`."
             )
-        if field.kind is None and takes != CATEGORIES:
+        if field.kind is None and takes == TIMES:
+            field.kind = ZONED_TIMES if kind_of(field.type) == ZONED_TIMES else LOCAL_TIMES
+        if field.kind is None and takes in (QUANTITIES, WORDS):
             own = kind_of(field.type)
             field.kind = TEXT if takes == WORDS else NUMBERS if own in (None, TEXT, NESTED) else own
         return field
@@ -151,5 +180,13 @@ def _match(pattern: str, table: dict[str, Field], free: list[str], who: str) -> 
     return matches(pattern, free, who)
 
 
+def _unchanged(field: Field) -> Field:
+    """The field before any filling or clipping."""
+    node = field.node
+    same = node and node.step.gives == THE_SAME and field is node.outputs[0]
+    return _unchanged(node.input) if node and same else field
+
+
 def _origin(field: Field) -> str:
-    return field.node.step.gives if field.node else VALUES
+    node = _unchanged(field).node
+    return node.step.gives if node else VALUES

@@ -11,7 +11,7 @@ from hotcol_engine.buffers import empty
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.graph import Field, Node
 from hotcol_engine.memory import memory_bytes
-from hotcol_engine.team import Team
+from hotcol_engine.team import Team, tiles_of
 from hotcol_kernels.jit import Array
 from hotcol_kernels.sparse import (
     count_entries,
@@ -96,10 +96,6 @@ def refuse_too_dense(layout: Sequence[Field], n_rows: int) -> None:
         )
 
 
-def _tiles(n_rows: int, size: int) -> list[slice]:
-    return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
-
-
 def _one_per_row(part: Entries, dtype: Any, team: Team) -> Entries | None:
     """If every row has one entry, nothing need move."""
     if part.offsets is not None or part.n_rows >= 2**31 - 1:
@@ -121,7 +117,7 @@ def joined(parts: Sequence[Entries], shifts: Sequence[int], dtype: Any, team: Te
     if list(shifts) == [0] and (full := _one_per_row(parts[0], dtype, team)):
         return full
     n_entries = sum(len(part.indices) for part in parts)
-    tiles = _tiles(n_rows, max(1, (n_rows << 17) // max(n_entries, n_rows, 1)))
+    tiles = tiles_of(n_rows, max(1, (n_rows << 17) // max(n_entries, n_rows, 1)))
     offsets = empty(n_rows + 1, np.int64)
     offsets[0], cursors = 0, offsets[1:]
 
@@ -160,7 +156,7 @@ def merged(parts: Sequence[Entries], dtype: Any, add: bool, team: Team) -> Entri
 def dense(entries: Entries, width: int, dtype: Any, team: Team) -> Array:
     """(columns x rows)"""
     out = empty(width * entries.n_rows, dtype).reshape(width, entries.n_rows)
-    tiles = _tiles(entries.n_rows, max(1 << 12, (1 << 19) // max(width * out.itemsize, 4)))
+    tiles = tiles_of(entries.n_rows, max(1 << 12, (1 << 19) // max(width * out.itemsize, 4)))
     team.map(lambda rows: spread_entries(*entries, rows.start, rows.stop, out), tiles)
     return out
 

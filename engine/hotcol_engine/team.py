@@ -209,4 +209,8 @@ class Team:
 def pieces(n_rows: int, cost: int = 1) -> list[slice]:
     """Rows cut the same way for any number of threads, so that sums repeat to the last bit."""
     size = max(1, min(PIECE_ROWS, max(_LEAST_PIECE_ROWS, n_rows * cost // 8)) // cost)
+    return tiles_of(n_rows, size)
+
+
+def tiles_of(n_rows: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]

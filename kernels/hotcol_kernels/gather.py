@@ -81,3 +81,49 @@ def split_bits(codes: Array, first: int, out: Array) -> None:
             digits, mask = out[bit, first + start :], u32(1 << (len(out) - 1 - bit))
             for row in range(len(block)):
                 digits[row] = u32(u32(block[row]) & mask) != 0
+
+
+@kernel
+def gather_rows(table: Array, codes: Array, offsets: Array | None, out: Array) -> bool:
+    """Copy each code's row of a table that starts at code 1; with `offsets`, the mean of a run's.
+
+    Other codes count for nothing. Returns whether any row had no code that counts, and is NaN.
+    """
+    absent, sums = False, scratch(np.float64)
+    for row in range(len(out)):
+        if offsets is None:
+            start, stop = row, row + 1
+        else:
+            start, stop = offsets[row], offsets[row + 1]
+        for left in range(0, table.shape[1], BLOCK):
+            cells, count = out[row, left : left + BLOCK], 0
+            for at in range(start, stop):
+                ahead = i64(codes[min(at + 8, len(codes) - 1)]) - 1
+                prefetch(address_of(table) + table.strides[0] * ahead)
+                prefetch(address_of(table) + table.strides[0] * ahead + 64)
+                if u64(i64(codes[at]) - 1) < u64(len(table)):
+                    vector = table[u64(i64(codes[at]) - 1), left:]
+                    if offsets is None:
+                        for cell in range(len(cells)):
+                            cells[cell] = vector[cell]
+                    else:
+                        for cell in range(len(cells)):
+                            sums[cell] = vector[cell] + choose(count > 0, sums[cell], 0.0)
+                    count += 1
+            if count == 0 or offsets is not None:
+                share = choose(count > 0, 1 / count, np.nan)
+                for cell in range(len(cells)):
+                    cells[cell] = sums[cell] * share
+            absent |= count == 0
+    return absent
+
+
+@kernel
+def transpose(values: Array, first_row: int, first_column: int, out: Array) -> None:
+    """Write a matrix, turned, from a cell of `out`."""
+    for top in range(0, len(values), 16):
+        for column in range(values.shape[1]):
+            cells = out[first_row + column, first_column + top :]
+            for row in range(u64(min(16, len(values) - top))):
+                stay_scalar()
+                cells[row] = values[u64(top) + row, u64(column)]

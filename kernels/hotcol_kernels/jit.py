@@ -53,6 +53,11 @@ def inline(function: Function) -> Function:
     return _helper(forceinline=True)(function)
 
 
+def formula(function: Function) -> Function:
+    """Compile some arithmetic into the loops that call it, with fused multiply-adds."""
+    return _helper(forceinline=True, fastmath={"contract"})(function)
+
+
 def stage(function: Function) -> Function:
     """Compile a loop over one block, for kernels to call."""
     return _helper()(function)

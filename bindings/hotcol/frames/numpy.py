@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from hotcol.frames.base import Frame, Output, from_python, holds_numbers, plain, to_numpy
 from hotcol_engine.buffers import empty
+from hotcol_engine.columns import is_vector
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.levels import level_type
 from hotcol_engine.team import Team
@@ -43,6 +44,9 @@ class NumPyFrame(Frame):
 
         def array(output: Output) -> Array:
             name, values, nullable = output
+            if values is not None and is_vector(values.type):
+                cells = pa.chunked_array(map(_cells, values.chunks), values.type.value_type)
+                return _array(cells, False).reshape(-1, values.type.list_size)
             if values is not None and pa.types.is_nested(values.type) and not alone:
                 raise HotcolError(
                     f"Column {show(name)} holds lists, which an array of rows by columns cannot. "
@@ -59,8 +63,14 @@ class NumPyFrame(Frame):
             for name, column in named.items():
                 records[name] = column
             return records
-        if len(columns) == 1 and outputs[0].values is not None:
-            return columns[0] if self.single else columns[0][:, None]
+        made = all(output.values is not None for output in outputs)
+        if len(columns) == 1 and made:
+            return columns[0] if self.single or columns[0].ndim == 2 else columns[0][:, None]
+        columns = [
+            own for column in columns for own in (column.T if column.ndim == 2 else [column])
+        ]
+        if made and (whole := _side_by_side(columns)) is not None:
+            return whole
         dtype, shape = _common_dtype(columns), (len(columns), self.n_rows)
         out = (
             np.empty(shape, dtype)
@@ -82,6 +92,34 @@ class NumPyFrame(Frame):
         return self._array[name] if self._structured else self._array[:, self.position[name]]
 
 
+def _cells(vectors: pa.Array) -> pa.Array:
+    """A null vector's are null."""
+    if vectors.null_count:
+        size = vectors.type.list_size
+        vectors = vectors.fill_null(pa.scalar([None] * size, vectors.type))
+    return vectors.flatten()
+
+
+class _Adjacent:
+    """Columns that lie end to end in memory, and so are one array already. It keeps them alive."""
+
+    def __init__(self, columns: list[Array]) -> None:
+        self._columns, shape = columns, (len(columns), len(columns[0]))
+        self.__array_interface__ = columns[0].__array_interface__ | {"shape": shape}
+
+
+def _side_by_side(columns: list[Array]) -> Array | None:
+    first = columns[0]
+    if first.dtype.kind not in "iuf" or not len(first):
+        return None
+    start = first.ctypes.data
+    for number, column in enumerate(columns):
+        alike = column.dtype == first.dtype and column.flags.c_contiguous
+        if not alike or column.ctypes.data != start + number * first.nbytes:
+            return None
+    return np.asarray(_Adjacent(columns)).T
+
+
 def _array(values: pa.ChunkedArray, nullable: bool) -> Array:
     """An output that can be missing is a float, whether or not it is here."""
     if pa.types.is_dictionary(values.type):
@@ -89,7 +127,7 @@ def _array(values: pa.ChunkedArray, nullable: bool) -> Array:
     if not holds_numbers(values):
         return values.to_numpy()
     numbers, missing = to_numpy(values)
-    if nullable:
+    if nullable and numbers.dtype.kind != "f":
         exact = _common_dtype(
             [numbers if missing is None else numbers[~missing], np.empty(0, "f4")]
         )

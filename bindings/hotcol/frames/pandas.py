@@ -8,6 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from hotcol.frames.base import Frame, Output, from_python, holds_numbers, plain, to_numpy
+from hotcol_engine.columns import is_vector
 from hotcol_engine.team import Team
 
 _COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
@@ -78,6 +79,8 @@ def _interval_text(interval: Any) -> str:
 
 
 def _array(values: pa.ChunkedArray, nullable: bool) -> Any:
+    if is_vector(values.type):
+        return pd.arrays.ArrowExtensionArray(values)
     if not holds_numbers(values):
         nullables = {pa.bool_(): pd.BooleanDtype()} if nullable else {}
         return plain(values).to_pandas(types_mapper=nullables.get).array

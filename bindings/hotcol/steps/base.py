@@ -97,6 +97,9 @@ class Step(Estimator):
     def learn(self, node: Node, states: States, *filled: Any) -> Learned:
         return {}
 
+    def inverse_type(self, node: Node) -> pa.DataType | None:
+        return None
+
     def why_not_updated(self) -> str | None:
         return None
 

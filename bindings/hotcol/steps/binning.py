@@ -1,8 +1,6 @@
 """Numbers and times in bins."""
 
-import datetime
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
@@ -12,16 +10,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from hotcol.options import as_json, check_choice, check_integer, is_finite, refuse
-from hotcol.steps.base import Step
+from hotcol.options import as_json, as_number, check_choice, check_integer, is_finite, refuse
+from hotcol.steps.numeric import Sampled
 from hotcol_engine.bins import MAX_BINS, Bins, bin_dtype
 from hotcol_engine.buffers import texts
 from hotcol_engine.columns import (
-    CLOCK_TIMES,
-    DURATIONS,
-    LOCAL_TIMES,
     NUMBERS,
-    ZONED_TIMES,
     Column,
     describe,
 )
@@ -31,14 +25,11 @@ from hotcol_engine.graph import QUANTITIES, Field, Learned, Made, Node
 from hotcol_engine.rows import Rows
 from hotcol_engine.states.extremes import Extremes
 from hotcol_engine.states.pool import States
-from hotcol_engine.states.sample import SAMPLE_SIZE, Sample
 from hotcol_engine.updating import Merger
-
-_EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 
 
 @dataclass(eq=False, repr=False)
-class Binner(Step):
+class Binner(Sampled):
     """Each value's bin, from 0. A bin holds its left edge, and the outer two are open.
 
     Edges are given in `edges`, or learned for up to `bins` bins: of equal counts ("quantile"),
@@ -60,8 +51,6 @@ class Binner(Step):
     strategy: str = "quantile"
     edges: Sequence[Any] | None = None
     labels: Sequence[Any] | None = None
-    sample_size: int | None = SAMPLE_SIZE
-    seed: int = 0
 
     @property
     def edges_(self) -> dict[str, list[float]]:
@@ -74,10 +63,8 @@ class Binner(Step):
 
     def _check(self) -> None:
         self.bins = check_integer(self, "bins", 2, MAX_BINS)
-        self.seed = check_integer(self, "seed", 0, 2**64 - 1)
+        super()._check()
         check_choice(self, "strategy", ("quantile", "uniform", "kmeans"))
-        if self.sample_size is not None:
-            self.sample_size = check_integer(self, "sample_size", 1, 2**62)
         if self.edges is not None:
             self.edges = as_json(self.edges)
             self._kind, self._edges = self._given_edges()
@@ -111,7 +98,7 @@ class Binner(Step):
             return () if field.kind == self._kind else (states.get(Extremes, field),)
         if self.strategy == "uniform":
             return (states.get(Extremes, field),)
-        return (states.get(Sample, field, self.sample_size, self.seed),)
+        return (self._sample(node, states),)
 
     def learn(self, node: Node, states: States, *filled: Any) -> Learned:
         field = node.input
@@ -135,11 +122,7 @@ class Binner(Step):
         return self._with_edges(field, edges)
 
     def why_not_updated(self) -> str | None:
-        return (
-            None
-            if self.strategy == "uniform"
-            else "its edges come from a sample, which is not kept"
-        )
+        return None if self.strategy == "uniform" else super().why_not_updated()
 
     def combine(self, node: Node, other: Learned, merger: Merger) -> Learned:
         return self._uniform(node.input, node.learned["span"] + other["span"])
@@ -175,7 +158,7 @@ class Binner(Step):
     def _given_edges(self) -> tuple[str, list[float]]:
         """Their kind, and their values as numbers."""
         try:
-            kinds, edges = zip(*map(_as_number, self.edges or []), strict=True)
+            kinds, edges = zip(*map(as_number, self.edges or []), strict=True)
         except (TypeError, ValueError, OverflowError):
             kinds, edges = (), ()
         if (
@@ -186,19 +169,3 @@ class Binner(Step):
             wanted = "a rising list of finite numbers or of times (the outer bins are open already)"
             raise refuse(self, "edges", wanted)
         return kinds[0], list(edges)
-
-
-def _as_number(edge: Any) -> tuple[str, float]:
-    """The kind and value of an edge as `as_json` left it. Times are in nanoseconds."""
-    if is_finite(edge):
-        return NUMBERS, edge
-    if duration := re.fullmatch(r"(-?)PT(\d+(?:\.\d+)?)S", edge):
-        return DURATIONS, math.ceil(Fraction("".join(duration.groups())) * 10**9)
-    clock = re.fullmatch(r"\d\d:[\d:.]+", edge)
-    moment = datetime.datetime.fromisoformat(f"1970-01-01T{edge}" if clock else edge)
-    since = moment.replace(tzinfo=moment.tzinfo or datetime.UTC) - _EPOCH
-    finer = re.search(r"\.\d{6}(\d{1,3})", edge)  # digits that `datetime` drops
-    return (
-        CLOCK_TIMES if clock else ZONED_TIMES if moment.tzinfo else LOCAL_TIMES,
-        since // datetime.timedelta.resolution * 1000 + int(finer[1].ljust(3, "0") if finer else 0),
-    )

@@ -11,7 +11,7 @@ from hotcol.options import check_choice, check_integer, is_finite, refuse
 from hotcol.steps.base import Step
 from hotcol_engine.buffers import to_arrow
 from hotcol_engine.codebook import NOWHERE, POOL_SALT, Codebook, Numbering
-from hotcol_engine.columns import Column, describe, kind_of
+from hotcol_engine.columns import NESTED, Column, describe, kind_of
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.graph import Field, Learned, Node, saved
 from hotcol_engine.hashing import hash_column
@@ -63,6 +63,10 @@ class Coded(Step):
 
     def _check(self) -> None:
         check_choice(self, "unknown", UNKNOWN)
+
+    def inverse_type(self, node: Node) -> pa.DataType:
+        type_ = self.level_type_of(node)
+        return pa.large_list(type_) if node.input.kind == NESTED else type_
 
     def level_type_of(self, node: Node) -> pa.DataType:
         types = [level_type(field.type) for field in node.inputs if field.kind]
@@ -118,7 +122,6 @@ class Coded(Step):
         return numbers.astype(np.int64)
 
     def decode(self, node: Node, fields: list[Field], rows: Rows) -> list[Column]:
-        """The node's inputs again, from `fields` that hold its outputs."""
         places = (
             self._checked_places(node, as_floats(rows.column(f)), f.name, rows) for f in fields
         )

@@ -3,8 +3,9 @@
 import numpy as np
 
 from hotcol_engine.columns import Column
+from hotcol_engine.deriving import out_of_domain
 from hotcol_engine.graph import Field
-from hotcol_engine.numbers import Numbers, numbers_of
+from hotcol_engine.numbers import Numbers, as_floats, numbers_of
 from hotcol_engine.rows import Rows
 from hotcol_engine.team import Team, pieces
 from hotcol_kernels.bins import find_extremes
@@ -38,3 +39,17 @@ class Extremes:
             self.infinite = True
         low, high = lows.min().item(), highs.max().item()
         return [low * numbers.nanoseconds, high * numbers.nanoseconds] if low <= high else []
+
+
+class Positive(Extremes):
+    """Refuses a value that is not, and says why."""
+
+    def __init__(self, field: Field, why: str) -> None:
+        super().__init__(field)
+        self._why = why
+
+    def update(self, rows: Rows) -> None:
+        super().update(rows)
+        if self.low is not None and self.low <= 0:
+            row = int((as_floats(rows.column(self.fields[0])) <= 0).argmax())
+            raise out_of_domain(rows, self.fields[0], row, self._why)

@@ -1,0 +1,131 @@
+"""Levels as the vectors that another model learned for them."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from hotcol.frames import frame_of
+from hotcol.options import refuse
+from hotcol.steps.lookup import Joined
+from hotcol.steps.numeric import Wide
+from hotcol_engine.attributes import Attributes, keyed
+from hotcol_engine.buffers import for_kernel, values_of
+from hotcol_engine.columns import NESTED, Column, describe, is_vector, kind_of
+from hotcol_engine.deriving import as_columns, as_vectors, room_for, tiles_for
+from hotcol_engine.errors import HotcolError, show
+from hotcol_engine.graph import Field, Made, Node
+from hotcol_engine.lists import token_type
+from hotcol_engine.rows import Rows
+from hotcol_engine.states.pool import States
+from hotcol_engine.vector_files import read_vectors
+from hotcol_kernels.gather import gather_rows, transpose
+
+
+@dataclass(eq=False, repr=False)
+class Embedding(Joined, Wide):
+    """Each value's row of `table`, or for a list the mean of its items' rows.
+
+    `table` is a matrix, or the path of a .npy or .safetensors file (`tensor` picks one of several):
+    then values are row numbers, unless `levels` names the rows. It may also be a dict of vectors,
+    or the path of a word2vec or GloVe file. The fit keeps it.
+
+    Missing values, and those that the table lacks, give missing; in a list they count for nothing.
+
+    >>> import pyarrow as pa
+    >>> step = Embedding("words", {"red": [1.0, 0.0], "wine": [0.0, 3.0]})
+    >>> step.fit_transform(pa.table({"words": [["red", "wine", "?"], []]})).to_pydict()
+    {'words_0': [0.5, None], 'words_1': [1.5, None]}
+    """
+
+    takes_lists = True
+
+    _: KW_ONLY
+    levels: Sequence[Any] | None = None
+    tensor: str | None = None
+
+    def _check(self) -> None:
+        super()._check()
+        self._require_floats()
+        if not isinstance(self.tensor, str | None):
+            raise refuse(self, "tensor", "a name")
+
+    def describe_options(self) -> dict[str, Any]:
+        """The levels are in the table."""
+        return Joined.describe_options(replace(self, levels=None))
+
+    def outputs(self, node: Node, states: States | None) -> list[Made]:
+        field, (keys, vectors) = node.input, self._table(node).schema
+        if field.kind is None:
+            field.type, field.kind = keys.type, kind_of(keys.type)
+        if kind_of(token_type(field.type)) not in (kind_of(keys.type), None):
+            raise HotcolError(
+                f"Embedding: column {show(field.name)} holds {describe(token_type(field.type))}, "
+                f"but the table's rows go by {kind_of(keys.type)}. Name them in levels=."
+            )
+        return self._floats(
+            node, range(vectors.type.list_size), vectors.type.value_type.to_pandas_dtype()
+        )
+
+    def encode(self, node: Node, rows: Rows) -> list[Column]:
+        if "_vectors" not in self.__dict__:
+            table = node.learned["table"]
+            cells, width = table[1].combine_chunks().flatten(), table.schema[1].type.list_size
+            matrix = for_kernel(
+                values_of(cells, cells.type.to_pandas_dtype()).reshape(len(table), width)
+            )
+            self.__dict__["_vectors"] = Attributes(table.select([0]), rows.team).vocabulary, matrix
+        vocabulary, matrix = self.__dict__["_vectors"]
+        codes = rows.codes(node.input, vocabulary, self.unknown, True)
+        offsets = rows.tokens(node.input).offsets if node.input.kind == NESTED else None
+        width, n_rows = matrix.shape[1], rows.n_rows
+        out = room_for(n_rows, width, matrix.dtype).reshape(
+            (n_rows, width) if self.vector else (width, n_rows)
+        )
+
+        def fill(at: slice) -> bool:
+            own = out[at] if self.vector else np.empty((at.stop - at.start, width), out.dtype)
+            if offsets is None:
+                absent = gather_rows(matrix, codes[at], None, own)
+            else:
+                absent = gather_rows(matrix, codes, offsets[at.start : at.stop + 1], own)
+            if not self.vector:
+                transpose(own, 0, at.start, out)
+            return absent
+
+        absent = rows.team.map(fill, tiles_for(n_rows, width))
+        return as_vectors(out) if self.vector else as_columns(out, any(absent), rows.team)
+
+    def _read(self, field: Field) -> pa.Table:
+        given, levels = self.table, self.levels
+        if (
+            isinstance(given, pa.Table)
+            and given.num_columns == 2
+            and is_vector(given.schema[1].type)
+        ):
+            return keyed(given, "first")  # as a fitted file holds it
+        if isinstance(given, str | os.PathLike):
+            words, given = read_vectors(given, self.tensor)
+            levels = words if levels is None else levels
+        elif isinstance(given, Mapping):
+            levels, given = list(given), list(given.values())
+        elif levels is None and hasattr(given, "iloc"):
+            levels = given.index
+        try:
+            matrix = np.asarray(given)
+        except ValueError:
+            matrix = np.empty(0)
+        if matrix.ndim != 2 or matrix.dtype.kind not in "biuf" or not matrix.size:
+            raise refuse(self, "table", "vectors of numbers, all of one length")
+        dtype = self.dtype or ("float64" if matrix.dtype.itemsize > 4 else "float32")
+        named = frame_of(np.arange(len(matrix)) if levels is None else levels)
+        if not named or (named.n_rows, len(named.names)) != (len(matrix), 1):
+            raise refuse(
+                self, "levels", f"a list of {len(matrix):,}, one for each row of the table"
+            )
+        [[vectors]] = as_vectors(np.array(matrix, dtype, order="C"))  # a copy: training may go on
+        keys = named.column(named.names[0])
+        return keyed(pa.Table.from_arrays([keys, vectors], ["level", "vector"]), "first")
