@@ -73,7 +73,7 @@ def race(request, benchmark, record):
     work = {key: value for key, value in params.items() if key != "n_columns"}
     outclassed = _outclassed[request.node.originalname, repr(work)]
 
-    def run(ours, peers, goal=None, check=lambda peer, answer: None):
+    def run(ours, peers, goal=None, check=lambda peer, answer: None, note=""):
         ours()
         seconds = {}
         for peer in (peer for peer in peers if peer not in outclassed):
@@ -94,7 +94,7 @@ def race(request, benchmark, record):
         best = min(seconds, key=seconds.get)
         benchmark.extra_info.update(seconds)
         if benchmark.stats:
-            record(benchmark.stats["min"], best, seconds[best], goal, _peak_bytes(ours))
+            record(benchmark.stats["min"], best, seconds[best], goal, _peak_bytes(ours), note)
 
     return run
 

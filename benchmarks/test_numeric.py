@@ -7,6 +7,7 @@ import pytest
 from sklearn import impute, preprocessing
 
 import hotcol as hc
+from benchmarks.conftest import timed
 from benchmarks.data import N_ROWS
 from benchmarks.peers import polars_engines
 
@@ -184,7 +185,9 @@ def test_plain(race, name, library):
         peers = {"NumPy": lambda: in_numpy(values)}
         peers |= {"scikit-learn": lambda: peer.fit_transform(values)} if peer else {}
     expected = np.asarray(pa.table(step.fit_transform(given)).columns[-1])
-    race(lambda: step.fit_transform(given), peers, goal, agrees(expected, 0.05))
+    copying = min(timed(lambda: values.copy("F"))[0] for _ in range(5))
+    note = f"a copy takes {copying * 1e3:.2f} ms"
+    race(lambda: step.fit_transform(given), peers, goal, agrees(expected, 0.05), note)
 
 
 @pytest.mark.parametrize("zone", [None, "America/New_York"])

@@ -108,3 +108,10 @@ def test_damaged_files(tmp_path, name, content, message):
 def test_bad_tables(step, message):
     with pytest.raises(hc.HotcolError, match=message):
         vectors(step, ["a"])
+
+
+def test_a_table_of_levels_and_lists():
+    table = pa.table({"word": WORDS, "vector": MATRIX.tolist()})
+    assert (vectors(hc.Embedding("c", table), WORDS) == MATRIX).all()
+    with pytest.raises(hc.HotcolError, match="one of lists"):
+        vectors(hc.Embedding("c", pa.table({"id": [10], "x": [0.5]})), [10])

@@ -208,5 +208,5 @@ def test_a_plan_leads_back_through_its_steps():
     plan = hc.Plan(steps)
     assert plan.inverse_transform(plan.fit_transform(table)).equals(table)
     plan = hc.Plan([*steps, hc.Binner("income")])
-    with pytest.raises(hc.HotcolError, match="'income' cannot be restored: a Binner"):
+    with pytest.raises(hc.HotcolError, match="'income' cannot be restored: its Binner"):
         plan.inverse_transform(plan.fit_transform(table))

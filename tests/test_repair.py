@@ -144,3 +144,17 @@ def test_bounds_of_each_kind():
 def test_bad_bounds(options):
     with pytest.raises(hc.HotcolError, match=f"{next(iter(options))} must be"):
         encoded(hc.Clipper(**options), [1])
+
+
+@pytest.mark.parametrize("strategy", ["mean", "most_frequent"])
+def test_an_update_may_be_all_missing(strategy):
+    step = hc.Imputer(strategy=strategy).fit(pa.table({"c": [2.0]}))
+    assert step.partial_fit(pa.table({"c": [np.nan]})).values_ == {"c": 2}
+
+
+def test_the_ends_of_a_type():
+    assert encoded(hc.Clipper(lower=-1, upper=1e30), pa.array([2**64 - 1], pa.uint64())) == [
+        2**64 - 1
+    ]
+    with pytest.raises(hc.HotcolError, match="too large"):
+        encoded(hc.Imputer(dtype="float32"), [1e300, -1e300])

@@ -64,6 +64,7 @@ def test_every_layout_and_type(layout, step, type_):
 
 def test_a_scaler_at_the_edges_of_floats():
     assert encoded(hc.Scaler(), [0.1] * 7) == [0] * 7
+    assert encoded(hc.Scaler(), [0.1 + 0.2, 0.3, 0.3]) == pytest.approx([0] * 3)
     for pair in ([1e-20, 3e-20], [1e-300, 3e-300], [-1e300, 1e300], [1e15, 1e15 + 2]):
         assert encoded(hc.Scaler(), pair) == [-1, 1]
     assert encoded(hc.Scaler(), [np.inf, 1, 3, -np.inf]) == [np.inf, -1, 1, -np.inf]
@@ -141,6 +142,8 @@ def test_a_result_past_float32_is_refused():
     years = [1990, 2018, 2019, 2020, 2020, 2021]
     with pytest.raises(hc.HotcolError, match="standardize=True"):
         encoded(hc.PowerTransformer(method="box-cox", standardize=False), years)
+    with pytest.raises(hc.HotcolError, match="run together"):
+        encoded(hc.PowerTransformer(standardize=False), [2006, 2006, 2007, 2007, 2008, 2010])
     geometric = hc.PowerTransformer(method="box-cox", standardize=False, geometric=True)
     assert len(set(encoded(geometric, years))) == 5
     with pytest.raises(hc.HotcolError, match='dtype="float64"'):

@@ -137,7 +137,7 @@ def test_indicators_take_more_rows_of_the_same_levels():
         (hc.Binner("income"), "sample"),
         (
             hc.Plan([hc.LabelEncoder("user"), hc.FrequencyEncoder("user")]),
-            "output of a LabelEncoder",
+            "output of an earlier LabelEncoder",
         ),
         (hc.OneHotEncoder("user"), "output columns"),
         (hc.BinaryEncoder("user"), "output columns"),

@@ -89,7 +89,7 @@ TURNS = {
 @pytest.mark.parametrize("unit", ["s", "ns"])
 @pytest.mark.parametrize("zone", [None, "UTC", "America/New_York", "Australia/Lord_Howe", "+05:45"])
 def test_parts_match_pandas(zone, unit, n_rows):
-    seconds = np.random.default_rng(0).integers(-(10**9), 2 * 10**9, n_rows)
+    seconds = np.random.default_rng(0).integers(-(10**9), 22 * 10**8, n_rows)
     seconds[:3] = 1_710_054_000 + np.arange(-1, 2)  # New York's clocks go forward
     times = pd.Series(seconds.astype("M8[s]")).dt.as_unit(unit).mask(np.arange(n_rows) == 5)
     times = times.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else times
@@ -131,3 +131,11 @@ def test_dates_and_times_of_day():
 def test_bad_cycles(options, values, message):
     with pytest.raises(hc.HotcolError, match=message):
         hc.CyclicEncoder(**options).fit_transform(pa.table({"c": values}))
+
+
+def test_large_integers_keep_their_place_in_the_period():
+    table = pa.table({"t": [17 * 10**17 + 250, None]})
+    assert hc.CyclicEncoder("t", 1000).fit_transform(table).to_pydict() == {
+        "t_sin": [1, None],
+        "t_cos": [0, None],
+    }

@@ -37,7 +37,7 @@ def keyed(table: pa.Table, keep: str | None) -> pa.Table:
             repeated = columns[0][int(np.setdiff1d(rows, kept)[0])].as_py()
             raise HotcolError(
                 f"The table's key {show(name)} holds {show(repeated)} more than once. Remove the "
-                'repeats, or say which to use: keep="first" or "last".'
+                'repeats, or tell a Lookup which to use: keep="first" or "last".'
             )
         rows = np.sort(kept)
     if len(rows) < len(codes):

@@ -1,6 +1,8 @@
 """Times as the seconds that a clock in some zone shows."""
 
 from collections.abc import Callable
+from datetime import datetime
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pyarrow as pa
@@ -16,12 +18,21 @@ from hotcol_kernels.jit import Array
 from hotcol_kernels.numeric import read_floats
 
 _DAY, _FEW_ROWS, _MOST_DAYS = 86_400, 1 << 14, 1 << 18
+# Arrow knows the changes of clocks until 2037, and Python the rule for the years to 9999.
+_LAST_LISTED, _LAST_KNOWN = 67 * 365 * _DAY, 8000 * 365 * _DAY
 
 
 def _offsets(seconds: Array, zone: str) -> Array:
     """A zone's lead over UTC at some instants."""
     local = pc.local_timestamp(to_arrow(seconds).view(pa.timestamp("s", zone)))
-    return values_of(local, np.int64) - seconds
+    offsets = values_of(local, np.int64) - seconds
+    late = np.flatnonzero(
+        (seconds > _LAST_LISTED) & (seconds < _LAST_KNOWN) & (zone[:1] not in "+-")
+    )
+    for at in late:
+        offset = datetime.fromtimestamp(int(seconds[at]), ZoneInfo(zone)).utcoffset()
+        offsets[at] = offset.total_seconds() if offset else 0
+    return offsets
 
 
 def check_zone(zone: str) -> bool:

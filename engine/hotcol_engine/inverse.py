@@ -63,7 +63,7 @@ def _lost(graph: Graph, field: Field, names: Collection[str]) -> HotcolError:
     node = next(node for node in reversed(graph.nodes) if field in node.inputs)
     who, absent = type(node.step).__name__, [f for f in node.outputs if f.name not in names]
     if node.step.inverse_type(node) is None:
-        why = f"a {who} has no inverse. Give that step a suffix=, so that the column stays"
+        why = f"its {who} has no inverse. Give that step a suffix=, so that the column stays"
     elif later := [f for f in node.outputs if f not in graph.layout]:
         return _lost(graph, later[0], names)
     else:

@@ -88,3 +88,18 @@ def present_bits(array: pa.Array, has_nan: bool) -> pa.Buffer | None:
     else:
         return None
     return (pa.concat_arrays([present]) if present.offset else present).buffers()[1]
+
+
+def all_wide_integers(column: Column) -> bool:
+    """Whether float64 might round its values."""
+    return all(_is.is_integer(chunk.type) and chunk.type.bit_width == 64 for chunk in column)
+
+
+def remainders_in(column: Column, rows: slice, period: int) -> Array:
+    """`floats_in`, of some integers modulo a period."""
+    out = np.empty(rows.stop - rows.start)
+    for chunk, own in alongside(cut(column, rows.start, rows.stop), out):
+        array, values, validity, _ = numbers_of(chunk)
+        large = max(int(values.max(initial=0)), -int(values.min(initial=0))) > 2**32
+        read_floats(for_kernel(values % period) if large else values, validity, array.offset, own)
+    return for_kernel(out)

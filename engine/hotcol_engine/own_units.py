@@ -81,6 +81,9 @@ def as_type(chunk: pa.Array, type_: pa.DataType, name: str) -> pa.Array:
         loose = _is.is_boolean(type_) or _is.is_date(type_) or _is.is_decimal(type_)
         if loose and not cast.cast(chunk.type).equals(chunk):
             raise pa.ArrowInvalid(f"some {chunk.type} values would change")
+        narrowed = _is.is_float64(chunk.type) and _is.is_float32(type_)
+        if narrowed and pc.is_inf(cast).true_count > pc.is_inf(chunk).true_count:
+            raise pa.ArrowInvalid("some are too large")
     except pa.ArrowException as error:
         raise HotcolError(
             f"Column {show(name)} is written as {type_} since the fit, which cannot hold its "

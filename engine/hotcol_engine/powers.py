@@ -39,6 +39,15 @@ class Power(NamedTuple):
         found = summary_of(for_kernel(out))
         return self.moved(1, -found.mean).moved(1 / (found.deviation or 1), 0)
 
+    def keeps_apart(self, values: Array, dtype: str) -> bool:
+        """Whether the results for the ends of sorted values are finite, and not nearly equal."""
+        if not len(values) or values[0] == values[-1]:
+            return True
+        ends = np.empty(2, dtype)
+        power_map(for_kernel(values[[0, -1]]), self.divisor, np.array(self.sides), ends)
+        low, high = ends.tolist()
+        return bool(math.isfinite(high - low) and high - low > 1000 * np.spacing(abs(ends).max()))
+
     def invert(self, results: Array) -> Array:
         """A result that no value has comes back as the end of the range that it lies past."""
         sides = np.array(self.sides)
@@ -110,7 +119,9 @@ def yeo_johnson(values: Array, power: float | None, form: str) -> tuple[float, P
     sides = [[powers[0], 0.0, 1 / powers[0], 0.0], [powers[1], 0.0, -1 / powers[1], 0.0]]
     if form == "plain":
         return power, Power(0.0, sides)
-    if one_sign:  # measure from a typical value, as Box-Cox does from the geometric mean
+    if (
+        one_sign and logs[0] != logs[-1]
+    ):  # measure from a typical value, as Box-Cox does from the geometric mean
         own, other = sides[::-1] if n_below else sides
         own[1] = float(logs.mean())
         exponent = min(-own[0] * own[1], _MOST_EXPONENT)

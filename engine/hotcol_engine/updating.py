@@ -59,7 +59,9 @@ def _require_exact(graph: Graph) -> None:
             raise _refusal(node, why)
         for earlier in (earlier for earlier in node.ancestors() if earlier.step.learns):
             name = type(earlier.step).__name__
-            raise _refusal(node, f"it was fitted on the output of a {name}, which learns too")
+            raise _refusal(
+                node, f"it was fitted on the output of an earlier {name}, which learns too"
+            )
 
 
 def updated(run: Run, graph: Graph, target: Target) -> Graph:

@@ -11,7 +11,7 @@ from hotcol_kernels.maths import expm1, log, log1p
 # Findings: an output is NaN, as it should be; a number became NaN, or a finite one infinite.
 ABSENT, BROKEN = 1, 2
 OPERATIONS = ("product", "ratio", "sum", "difference")
-LANES = 64
+LANES = 256
 
 
 @inline

@@ -101,19 +101,20 @@ class Embedding(Joined, Wide):
 
     def _read(self, field: Field) -> pa.Table:
         given, levels = self.table, self.levels
-        if (
-            isinstance(given, pa.Table)
-            and given.num_columns == 2
-            and is_vector(given.schema[1].type)
-        ):
-            return keyed(given, "first")  # as a fitted file holds it
+        if hasattr(given, "schema") and levels is None:  # pyarrow's or Polars', with no index
+            return self._from_columns(pa.table(given))
         if isinstance(given, str | os.PathLike):
             words, given = read_vectors(given, self.tensor)
             levels = words if levels is None else levels
         elif isinstance(given, Mapping):
+            if levels is not None:
+                raise refuse(self, "levels", "left out for a dict, whose keys they are")
             levels, given = list(given), list(given.values())
         elif levels is None and hasattr(given, "iloc"):
             levels = given.index
+        return self._read_matrix(given, levels)
+
+    def _read_matrix(self, given: Any, levels: Any) -> pa.Table:
         try:
             matrix = np.asarray(given)
         except ValueError:
@@ -128,4 +129,15 @@ class Embedding(Joined, Wide):
             )
         [[vectors]] = as_vectors(np.array(matrix, dtype, order="C"))  # a copy: training may go on
         keys = named.column(named.names[0])
-        return keyed(pa.Table.from_arrays([keys, vectors], ["level", "vector"]), "first")
+        table = pa.Table.from_arrays([keys, vectors], ["level", "vector"])
+        return keyed(table, "first" if self.levels is None else None)
+
+    def _from_columns(self, table: pa.Table) -> pa.Table:
+        if table.num_columns != 2 or kind_of(table.schema[1].type) != NESTED:
+            raise HotcolError(
+                "Embedding: a table needs a column of levels and one of lists. For columns of "
+                "numbers, name the rows in levels=, or use Lookup."
+            )
+        if is_vector(table.schema[1].type) and not table[1].null_count:  # as in a fitted file
+            return keyed(table, None)
+        return self._read_matrix(table[1].to_pylist(), table[0])

@@ -26,7 +26,7 @@ from hotcol_engine.deriving import derive
 from hotcol_engine.edges import even_quantiles
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.graph import Choose, Field, Learned, Made, Node
-from hotcol_engine.numbers import as_floats, floats_in, numbers_of
+from hotcol_engine.numbers import all_wide_integers, as_floats, floats_in, numbers_of
 from hotcol_engine.rows import Rows
 from hotcol_engine.states.pool import States
 from hotcol_kernels.expansion import TERM_ROWS, multiply_terms
@@ -34,6 +34,10 @@ from hotcol_kernels.jit import Array
 from hotcol_kernels.numeric import OPERATIONS, interact
 
 MAX_KNOTS = 512
+
+
+def _operand(own: Field) -> str:
+    return f"({own.name})" if set(own.name) & set("*/+-^") else own.name
 
 
 @dataclass(eq=False, repr=False)
@@ -87,7 +91,7 @@ class Polynomial(Derived, Wide):
             return [Made(f"polynomial{suffix}", pa.list_(type_, len(terms)), None, False)]
 
         def name(term: tuple[int, ...]) -> str:
-            powers = Counter(node.inputs[number].name for number in term)
+            powers = Counter(_operand(node.inputs[number]) for number in term)
             return "*".join(own if n == 1 else f"{own}^{n}" for own, n in powers.items())
 
         return [Made(name(term) + suffix, type_, None, False) for term in terms]
@@ -156,14 +160,12 @@ class Interaction(Derived):
         return [fields]
 
     def outputs(self, node: Node, states: States | None) -> list[Made]:
-        name = self.name or "*/+-"[OPERATIONS.index(self.op)].join(own.name for own in node.inputs)
+        name = self.name or "*/+-"[OPERATIONS.index(self.op)].join(map(_operand, node.inputs))
         return [Made(f"{name}{self.suffix or ''}", self._type(self._dtype), None, bool(self.name))]
 
     def encode(self, node: Node, rows: Rows) -> list[Column]:
         columns, operation = list(map(rows.column, node.inputs)), OPERATIONS.index(self.op)
-        whole = self.op == "difference" and all(
-            c.type == pa.int64() for own in columns for c in own
-        )
+        whole = self.op == "difference" and all(map(all_wide_integers, columns))
 
         def fill(at: slice, _: int, out: Array) -> int:
             found = interact(
@@ -171,7 +173,9 @@ class Interaction(Derived):
             )
             if whole:  # two large integers, such as epoch nanoseconds, may lie close together
                 left, right = (
-                    np.concatenate([numbers_of(c).values for c in cut(own, at.start, at.stop)])
+                    np.concatenate(
+                        [numbers_of(c).values.view("i8") for c in cut(own, at.start, at.stop)]
+                    )
                     for own in columns
                 )
                 np.copyto(out[0, at], left - right, where=np.abs(out[0, at]) < 2**62)

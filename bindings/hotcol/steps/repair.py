@@ -34,6 +34,7 @@ from hotcol_engine.states.extremes import Extremes
 from hotcol_engine.states.levels import Counts, Levels
 from hotcol_engine.states.moments import Moments, Summary
 from hotcol_engine.states.pool import States
+from hotcol_engine.states.sample import Sample
 from hotcol_engine.updating import Merger
 from hotcol_engine.vocabulary import Vocabulary
 from hotcol_kernels.jit import Array
@@ -58,6 +59,12 @@ class Repair(Sampled):
         type_ = (pa.string() if field.kind == TEXT else pa.null()) if blank else field.type
         return holding_type(type_, fractions, size > 2**53)
 
+    def _sizes(self, field: Field, states: States) -> tuple[Extremes, ...]:
+        """What tells whether float64 holds the column, where it might not."""
+        type_ = level_type(field.type)
+        wide = pa.types.is_integer(type_) and type_.bit_width == 64
+        return (states.get(Extremes, field),) if wide else ()
+
     def _settle(self, node: Node, **values: pa.Array) -> Learned:
         table = pa.Table.from_arrays(list(values.values()), list(values))
         node.outputs[0].type = table.schema[0].type
@@ -76,8 +83,10 @@ class Repair(Sampled):
         return number
 
 
-def _size(*ends: float | None) -> float:
-    return max(abs(end or 0) for end in ends)
+def _size(*filled: Any) -> float:
+    """That of the largest value that any of these has seen."""
+    ends = [end for own in filled if not isinstance(own, Sample) for end in (own.low, own.high)]
+    return max((abs(end or 0) for end in ends), default=0)
 
 
 @dataclass(eq=False, repr=False)
@@ -149,23 +158,23 @@ class Imputer(Repair):
             return (states.get(Moments, field),)
         if self.strategy == "most_frequent":
             return (states.get(Counts, states.get(Levels, field)),)
-        sample = [self._sample(node, states)] if self.strategy == "median" else []
-        return (
-            (states.get(Extremes, field), *sample)
-            if sample or isinstance(self.value, float)
-            else ()
-        )
+        if self.strategy == "median":
+            return self._sample(node, states), *self._sizes(field, states)
+        return self._sizes(field, states) if isinstance(self.value, float) else ()
 
     def learn(self, node: Node, states: States, *filled: Any) -> Learned:
         field = node.input
+        more = bool(node.learned)  # rows for `combine`, which need not have a value themselves
         if self.strategy == "mean":
-            return self._from_summary(node, filled[0].summary)
+            found = filled[0].summary
+            return {"summary": list(found)} if more else self._from_summary(node, found)
         if self.strategy == "most_frequent":
-            return self._from_counts(node, filled[0].vocabulary, filled[0].counts())
-        size = _size(filled[0].low, filled[0].high) if filled and field.kind == NUMBERS else 0
+            counted = {"vocabulary": filled[0].vocabulary, "counts": filled[0].counts()}
+            return counted if more else self._from_counts(node, **counted)
+        size = _size(*filled)
         if self.strategy == "median":
-            self._require_values(field, len(values := filled[1].sorted_values()))
-            median = quantile_of(values, 0.5) * filled[1].nanoseconds
+            self._require_values(field, len(values := filled[0].sorted_values()))
+            median = quantile_of(values, 0.5) * filled[0].nanoseconds
             return self._settle(node, fill=one_value(median, self._holding(field, True, size)))
         if field.kind == TEXT and isinstance(self.value, str):
             return self._settle(
@@ -214,7 +223,7 @@ class Imputer(Repair):
 
     def _from_summary(self, node: Node, found: Summary) -> Learned:
         self._require_values(field := node.input, found.n_values)
-        type_ = self._holding(field, True, _size(found.low, found.high))
+        type_ = self._holding(field, True, _size(found))
         return self._settle(node, fill=one_value(found.mean, type_)) | {"summary": list(found)}
 
     def _from_counts(self, node: Node, vocabulary: Vocabulary, counts: Array) -> Learned:
@@ -272,23 +281,23 @@ class Clipper(Repair):
 
     def needs(self, node: Node, states: States) -> tuple[Any, ...]:
         if self.learns:
-            return states.get(Extremes, node.input), self._sample(node, states)
-        integers = pa.types.is_integer(level_type(node.input.type))
-        return (
-            (states.get(Extremes, node.input),) if integers and self._fractions(node.input) else ()
-        )
+            return self._sample(node, states), *self._sizes(node.input, states)
+        return self._sizes(node.input, states) if self._fractions(node.input) else ()
 
     def learn(self, node: Node, states: States, *filled: Any) -> Learned:
         field, bounds = node.input, self._given(node.input)
         if self.learns:
-            values, unit = filled[1].sorted_values(), filled[1].nanoseconds
+            values, unit = filled[0].sorted_values(), filled[0].nanoseconds
             bounds = [
                 None if q is None or not len(values) else quantile_of(values, q) * unit
                 for q in self.quantiles
             ]
-        size = _size(filled[0].low, filled[0].high) if filled else 0
+        size = _size(*filled)
         boolean = pa.types.is_boolean(level_type(field.type))
         type_ = self._holding(field, self.learns or boolean or self._fractions(field), size)
+        if pa.types.is_integer(type_):  # a bound outside the type's range changes nothing
+            limits, (low, high) = np.iinfo(type_.to_pandas_dtype()), bounds
+            bounds = [low and max(low, limits.min), high and min(high, limits.max)]
         low, high = (
             pa.nulls(1, type_) if bound is None else one_value(bound, type_, rounding)
             for bound, rounding in zip(bounds, (math.ceil, math.floor), strict=True)

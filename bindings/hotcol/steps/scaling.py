@@ -1,5 +1,6 @@
 """Numbers on another scale: moved and stretched, as logs, raised to a power, or by rank."""
 
+import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
@@ -92,7 +93,8 @@ class Scaler(Reversible, Sampled):
     def _line(self, node: Node, center: float, unit: float) -> Learned:
         if not is_finite(unit):
             raise HotcolError(f"The range of column {show(node.input.name)} has no float. Clip it.")
-        return {"center": float(center), "scale": float(unit) or 1.0}
+        rounding = unit <= 4 * math.ulp(center)  # as between 0.3 and 0.1 + 0.2
+        return {"center": float(center), "scale": 1.0 if rounding else float(unit)}
 
 
 @dataclass(eq=False, repr=False)
@@ -164,6 +166,11 @@ class PowerTransformer(Reversible, Sampled):
         form = "standard" if self.standardize else "geometric" if self.geometric else "plain"
         find = box_cox if self.method == "box-cox" else yeo_johnson
         power, transform = find(values, self.lmbda, form)
+        if form != "standard" and not transform.keeps_apart(values, self._dtype):
+            raise HotcolError(
+                f"With lambda {power:.4g}, the values of column {show(node.input.name)} run "
+                f"together in {self._dtype}, or overflow it. Use standardize=True."
+            )
         return {"lambda": power, "power": list(transform)}
 
     def encode(self, node: Node, rows: Rows) -> list[Column]:

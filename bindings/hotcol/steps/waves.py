@@ -1,6 +1,7 @@
 """Sines and cosines: of positions, and of anything that comes round again."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from types import SimpleNamespace
@@ -24,7 +25,7 @@ from hotcol_engine.columns import (
 from hotcol_engine.deriving import derive, room_for
 from hotcol_engine.errors import HotcolError, nearest, show
 from hotcol_engine.graph import TIMES, Choose, Field, Learned, Made, Node
-from hotcol_engine.numbers import floats_in
+from hotcol_engine.numbers import all_wide_integers, floats_in, remainders_in
 from hotcol_engine.rows import Rows
 from hotcol_engine.states.pool import States
 from hotcol_engine.team import Team, available_cpus, tiles_of
@@ -141,7 +142,7 @@ class CyclicEncoder(Derived, Wide):
         self.period = period = as_json(
             [self.period] if isinstance(self.period, str) else self.period
         )
-        if isinstance(period, list) and period:
+        if isinstance(period, list) and period and all(isinstance(p, str) for p in period):
             for part in (part for part in period if part not in PARTS):
                 raise HotcolError(
                     f"CyclicEncoder: a time has no part {show(part)}. {nearest(str(part), PARTS)}"
@@ -150,7 +151,7 @@ class CyclicEncoder(Derived, Wide):
         elif not (is_finite(period) and period > 1e-300):
             raise refuse(self, "period", 'a number above 0, or parts of a time such as "hour"')
         if self.timezone is not None:
-            self.timezone = str(self.timezone)
+            self.timezone = re.sub(r"^UTC(?=[-+])", "", str(self.timezone))
             if not check_zone(self.timezone):
                 raise refuse(self, "timezone", 'a zone such as "Europe/Oslo" or "+01:00"')
 
@@ -180,11 +181,15 @@ class CyclicEncoder(Derived, Wide):
     def encode(self, node: Node, rows: Rows) -> list[Column]:
         column, parts, zone = rows.column(node.input), self._parts, node.learned["zone"]
         rates, phases = node.derived("_waves", self._waves)
+        period: Any = self.period
+        exact = not parts and period % 1 == 0 and period < 2**63 and all_wide_integers(column)
+        whole = int(period) if exact else 0
         offsets = zone_offsets(column, zone, rows.team) if zone not in (None, "UTC") else None
 
         def fill(at: slice, first: int, out: Array) -> int:
             if not parts:
-                return waves(floats_in(column, at), rates, phases, 0, first, out)
+                values = remainders_in(column, at, whole) if whole else floats_in(column, at)
+                return waves(values, rates, phases, 0, first, out)
             seconds, found = whole_seconds(column, at), 0
             if offsets:
                 seconds += offsets(seconds)
