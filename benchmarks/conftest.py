@@ -80,6 +80,8 @@ def race(request, benchmark, record):
             seconds[peer], answer = timed(peers[peer])
             check(peer, answer)
             del answer
+            if seconds[peer] < 2:  # a first call can be many times slower, on fresh pages
+                seconds[peer] = min(seconds[peer], timed(peers[peer])[0])
         outclassed.update(peer for peer in seconds if seconds[peer] > 4 * min(seconds.values()))
         rivals = [peer for peer in seconds if seconds[peer] < 2 * min(seconds.values())]
 

@@ -30,6 +30,7 @@ class Part:
     open: Callable[[], Reader]
     origin: str = ""  # the file, if there is one
     first_row: int = 0  # in that file
+    in_memory: bool = False  # so opening it costs nothing, and cannot fail
 
     @classmethod
     def of(cls, table: pa.Table, origin: str = "", first_row: int = 0) -> "Part":
@@ -63,6 +64,8 @@ class Batch:
 
     def read(self, name: str, team: Team) -> list[tuple[str, Column]]:
         """A column of each part, with the part's origin."""
+        if len(self.parts) == 1 and self.parts[0].in_memory:
+            return [("", self.parts[0].open()(name))]
 
         def open_part(part: Part) -> tuple[str, Reader]:
             with reading(part.origin or "the table"):

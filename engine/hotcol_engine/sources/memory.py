@@ -36,7 +36,7 @@ class MemorySource(Source):
         for start in range(0, self._n_rows, self.batch_rows):
             stop = min(start + self.batch_rows, self._n_rows)
             read = partial(self._rows, start, stop)
-            yield Part(stop - start, 0, lambda read=read: read, first_row=start)  # type: ignore[misc]
+            yield Part(stop - start, 0, lambda read=read: read, "", start, True)  # type: ignore[misc]
 
     def _rows(self, start: int, stop: int, name: str) -> Column:
         chunks = self._column(name)[1]

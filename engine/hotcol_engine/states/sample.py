@@ -1,6 +1,7 @@
 """A sample that is the same however the input is cut: the rows whose number hashes lowest."""
 
 import math
+import threading
 from functools import partial
 
 import numpy as np
@@ -27,6 +28,7 @@ class Sample:
         self.nanoseconds = nanoseconds(value_type(field.type))
         self._limit = _ALL  # no row that hashes higher can still be in the sample
         self._found: list[tuple[Array, Array]] = []  # hashes and values
+        self._sorted, self._lock = np.empty(0), threading.Lock()
 
     def update(self, rows: Rows) -> None:
         tasks, first_row, n_valid = [], rows.first_row, 0
@@ -37,6 +39,10 @@ class Sample:
             first_row, n_valid = first_row + len(chunk), n_valid + len(chunk) - chunk.null_count
         # Draw little more than this batch alone could supply; again only if NaNs left it short.
         share = (self._size + 6 * self._size**0.5 + 16) / max(n_valid, 1)
+        if share < 1 and tasks[0][0].values.dtype.kind == "f":
+            values = tasks[0][0].values
+            if (finite := np.isfinite(values[:: len(values) // 4096 + 1]).mean()) < 1:
+                share /= 0.97 * max(finite, 0.1)
         while True:
             limit = min(self._limit, int(min(share, 1) * 2**64))
             found = rows.team.map(partial(self._draw, limit), tasks)
@@ -50,10 +56,13 @@ class Sample:
             self._prune()
 
     def sorted_values(self) -> Array:
-        if not self._found:
-            return np.empty(0)
-        self._prune()
-        return np.sort(self._found[0][1])
+        """Needs every batch seen. Steps that share the sample may ask at once."""
+        with self._lock:
+            if self._found:
+                self._prune()
+                self._sorted = self._found.pop()[1]
+                self._sorted.sort()
+        return self._sorted
 
     def _draw(self, limit: int, task: tuple[Numbers, int, slice]) -> tuple[Array, Array]:
         numbers, first_row, piece = task
@@ -74,8 +83,16 @@ class Sample:
     def _prune(self) -> None:
         hashes, values = (np.concatenate(arrays) for arrays in zip(*self._found, strict=True))
         if len(hashes) > self._size:
-            last = int(self._size) - 1
-            self._limit = int(np.partition(hashes, last)[last])
-            kept = np.flatnonzero(hashes <= np.uint64(self._limit))
-            hashes, values = hashes.take(kept), values.take(kept)
+            # Hashes are uniform, so the excess nearly always lies in a small top part of them.
+            excess = len(hashes) - int(self._size)
+            top = hashes > np.uint64(self._limit * max(1 - (2 * excess + 64) / len(hashes), 0))
+            high = np.flatnonzero(top) if np.count_nonzero(top) > excess else np.arange(len(hashes))
+            order = hashes.take(high).argpartition(len(high) - excess - 1)[-excess - 1 :]
+            self._limit, gone = int(hashes[high[order[0]]]), np.sort(high[order[1:]])
+            # The last rows that stay take the places of the earlier ones that go.
+            size = int(self._size)
+            holes, last = gone[gone < size], np.ones(excess, bool)
+            last[gone[len(holes) :] - size] = False
+            hashes[holes], values[holes] = hashes[size:][last], values[size:][last]
+            hashes, values = hashes[:size], values[:size]
         self._found = [(hashes, values)]
