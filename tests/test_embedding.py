@@ -42,6 +42,7 @@ def word2vec(words):
 
 FILES = {
     "glove.txt": TEXT.encode(),
+    "old.txt": TEXT.replace("\n", "\r").encode(),
     "words.vec": f"\ufeff3 2\n{TEXT}\n".replace("\n", "\r\n").encode(),
     "tabs.tsv.gz": gzip.compress(TEXT.replace(" 0.5 ", "\t5e-1\t").encode()),
     "words.bin": word2vec(["the", '"', "São_Paulo"]),

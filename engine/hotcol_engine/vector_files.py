@@ -87,7 +87,10 @@ def _from_binary(file: IO[bytes]) -> Iterator[tuple[pa.Array, Array]]:
 
 def _from_text(file: IO[bytes]) -> Iterator[tuple[pa.Array, Array]]:
     """GloVe's, or word2vec's with a first line of sizes. A word may hold spaces."""
-    lines = (line.strip() for line in iter(lambda: file.readline(_LINE_BYTES), b""))
+    ended = io.TextIOWrapper(file, "latin-1")  # for any line end; the bytes stay as they are
+    lines = (
+        line.encode("latin-1").strip() for line in iter(lambda: ended.readline(_LINE_BYTES), "")
+    )
     head = list(islice(lines := filter(None, lines), 2))  # type: ignore[assignment]
     if not head:
         return

@@ -61,6 +61,7 @@ def _plain(chunk: pa.Array) -> pa.DataType:
 
 def with_prefixes(table: pa.Table) -> pa.Table:
     """A row for each ZIP of a known prefix: its own first row, or else the prefix's centre."""
+    table = table.filter(table[0].is_valid())
     countries = set(table["country"].unique().to_pylist() if table.num_columns > 3 else ())
     if len(countries) > 1 and (others := countries - _ZIP_COUNTRIES):
         raise HotcolError(

@@ -202,7 +202,7 @@ class ZipEncoder(Joined):
     def _read(self, field: Field) -> pa.Table:
         given, names = self.table, zip_codes.COLUMNS
         if isinstance(given, str | os.PathLike) and table_suffix(Path(given)) in (".txt", ""):
-            given = CSV(given, separator="\t", names=_GEONAMES, types={"zip": "text"})
+            given = CSV(given, names=_GEONAMES, types={"zip": "text"})
 
         def choose(found: list[str]) -> list[str]:
             if not set(names) <= set(found):
