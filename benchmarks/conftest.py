@@ -75,6 +75,10 @@ def race(request, benchmark, record):
 
     def run(ours, peers, goal=None, check=lambda peer, answer: None, note=""):
         ours()
+        if benchmark.disabled:
+            for peer, call in peers.items():
+                check(peer, call())
+            return
         seconds = {}
         for peer in (peer for peer in peers if peer not in outclassed):
             seconds[peer], answer = timed(peers[peer])
@@ -95,8 +99,7 @@ def race(request, benchmark, record):
         benchmark.pedantic(ours, setup=rivals_turn, rounds=rounds)
         best = min(seconds, key=seconds.get)
         benchmark.extra_info.update(seconds)
-        if benchmark.stats:
-            record(benchmark.stats["min"], best, seconds[best], goal, _peak_bytes(ours), note)
+        record(benchmark.stats["min"], best, seconds[best], goal, _peak_bytes(ours), note)
 
     return run
 

@@ -185,7 +185,7 @@ def test_plain(race, name, library):
         peers = {"NumPy": lambda: in_numpy(values)}
         peers |= {"scikit-learn": lambda: peer.fit_transform(values)} if peer else {}
     expected = np.asarray(pa.table(step.fit_transform(given)).columns[-1])
-    copying = min(timed(lambda: values.copy("F"))[0] for _ in range(5))
+    copying = min(timed(lambda: values.copy("F"))[0] for _ in range(5 if N_ROWS >= 10**6 else 1))
     note = f"a copy takes {copying * 1e3:.2f} ms"
     race(lambda: step.fit_transform(given), peers, goal, agrees(expected, 0.05), note)
 
