@@ -169,3 +169,8 @@ def test_in_a_scikit_learn_pipeline():
     y = X[:, 0] % 2
     model = make_pipeline(hc.TargetEncoder(), LogisticRegression()).fit(X[:300], y[:300])
     assert model.score(X[300:], y[300:]) == 1
+
+
+def test_a_stored_index_is_no_feature(tmp_path):
+    shops(3).to_pandas().set_axis([9, 4, 7]).to_parquet(path := tmp_path / "indexed.parquet")
+    assert hc.HashEncoder().fit_transform(path)["__index_level_0__"].to_pylist() == [9, 4, 7]

@@ -74,6 +74,7 @@ class Selector:
             name
             for name, field in table.items()
             if name not in self._skipped
+            and not name.startswith("__index_level_")  # how pandas stores its index in a file
             and (takes in (QUANTITIES, ANYTHING) or _origin(field) != STATISTICS)
             and not is_wide(field)
         ]
