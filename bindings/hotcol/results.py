@@ -6,12 +6,11 @@ import pyarrow as pa
 
 from hotcol.frames import empty_frame
 from hotcol.frames.base import Frame, Output
-from hotcol_engine.encoding import encode_all, in_lanes, last_batches, output_column
+from hotcol_engine.encoding import encode_table, in_lanes, last_batches, output_column
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.graph import Field, Graph
 from hotcol_engine.matrix import encode_sparse
 from hotcol_engine.rows import Run
-from hotcol_engine.sinks import TableSink
 from hotcol_engine.sources.base import Batch
 from hotcol_engine.sparse import MAX_DENSE, refuse_too_dense
 
@@ -45,10 +44,10 @@ def encode_to(
         return encode_sparse(run, layout)
     refuse_too_dense(layout, run.source.n_rows or 0)
     if frame is None:
-        encode_all(run, layout, sink := TableSink())
+        table = encode_table(run, layout)
         if container in ("default", "arrow"):
-            return sink.table
-        columns, n_rows = dict(zip(layout, sink.table.columns, strict=True)), len(sink.table)
+            return table
+        columns, n_rows = dict(zip(layout, table.columns, strict=True)), len(table)
     else:
         made = [field for field in layout if field.node]
         batch = next(last_batches(run, made), None) or Batch(0, 0, [])

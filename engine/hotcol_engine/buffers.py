@@ -46,6 +46,11 @@ def to_arrow(values: Array, validity: pa.Buffer | None = None) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
 
 
+def places_among(present: Array) -> pa.Array:
+    """Indices that spread some values over the rows that are `present`, and are null elsewhere."""
+    return to_arrow(np.cumsum(present) - 1, pa.py_buffer(np.packbits(present, bitorder="little")))
+
+
 def values_of(array: pa.Array, dtype: Any) -> Array:
     """The value buffer of a fixed-width array, null slots included."""
     if not len(array):

@@ -112,7 +112,7 @@ def encode_all(run: Run, layout: Sequence[Field], sink: Sink) -> int:
     return sum(sizes)
 
 
-def read_columns(run: Run, names: Sequence[str]) -> pa.Table:
-    """Some of a source's columns, whole."""
-    encode_all(run, [Field(name) for name in names], sink := TableSink())
+def encode_table(run: Run, layout: Sequence[Field]) -> pa.Table:
+    """These columns of every batch, in memory."""
+    encode_all(run, layout, sink := TableSink())
     return sink.table

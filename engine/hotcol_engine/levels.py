@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hotcol_engine.buffers import empty, to_arrow, values_of
+from hotcol_engine.buffers import empty, places_among, to_arrow, values_of
 from hotcol_engine.columns import NUMBERS, TEXT, is_view, kind_of, nanoseconds, value_type
 from hotcol_engine.lists import token_type
 from hotcol_engine.sorting import sorting_order, tied_places
@@ -96,8 +96,7 @@ def level_values(vocabulary: Vocabulary, codes: Array, type_: pa.DataType) -> pa
         values = to_arrow(units).view(type_)
     if len(own) == len(codes):
         return values
-    validity = pa.py_buffer(np.packbits(present, bitorder="little"))
-    return values.take(to_arrow(np.cumsum(present) - 1, validity))
+    return values.take(places_among(present))
 
 
 def level_names(values: pa.Array) -> list[str]:

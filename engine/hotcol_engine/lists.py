@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hotcol_engine.buffers import to_arrow, values_of
+from hotcol_engine.buffers import places_among, to_arrow, values_of
 from hotcol_engine.columns import Column, describe, length, take, value_type
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.numbers import is_valid
@@ -58,8 +58,7 @@ def _flattened(chunk: pa.Array, name: str) -> tuple[Array, pa.Array]:
         return lengths, items
     present = is_valid([chunk])
     lengths = np.where(present, lengths, 1)
-    real = np.repeat(present, lengths)
-    places = to_arrow(np.cumsum(real) - 1, pa.py_buffer(np.packbits(real, bitorder="little")))
+    places = places_among(np.repeat(present, lengths))
     if pa.types.is_struct(items.type):
         parts = [take(part, places) for part in items.flatten()]
         return lengths, pa.StructArray.from_arrays(parts, [field.name for field in items.type])

@@ -17,7 +17,7 @@ from hotcol.steps.base import Step
 from hotcol_engine import zip_codes
 from hotcol_engine.attributes import Attributes, keyed
 from hotcol_engine.columns import NUMBERS, TEXT, Column, describe, kind_of
-from hotcol_engine.encoding import read_columns
+from hotcol_engine.encoding import encode_table
 from hotcol_engine.errors import HotcolError, nearest, show
 from hotcol_engine.graph import VALUES, Choose, Field, Learned, Made, Node
 from hotcol_engine.progress import Progress
@@ -107,7 +107,9 @@ def _read_table(given: Any, expected: Expected, choose: Any) -> pa.Table:
     """The columns that `choose` picks from the names."""
     given = pa.table(given) if isinstance(given, dict) else given
     with Team() as team, closing(Input(given).open({}, expected, team, Progress())) as source:
-        return read_columns(Run(source, team, Progress(), False), choose(source.names))
+        return encode_table(
+            Run(source, team, Progress(), False), list(map(Field, choose(source.names)))
+        )
 
 
 @dataclass(eq=False, repr=False)
