@@ -26,6 +26,7 @@ PACKAGES = [
     "scikit-learn",
     "category_encoders",
     "skrub",
+    "lightgbm",
 ]
 _lines = []
 _outclassed = defaultdict(set)  # peers four times behind the best on one column are spared eight

@@ -1,11 +1,15 @@
 """hotcol turns table columns into model features, on tables of any size."""
 
+from hotcol.clusters import Clusters
 from hotcol.estimator import Estimator as _Estimator
+from hotcol.importance.permutation import impurity_importance, permutation_importance
+from hotcol.importance.result import Importances
 from hotcol.inputs import CSV
 from hotcol.job import Report
 from hotcol.loading import load
 from hotcol.plan import Plan
 from hotcol.steps.binning import Binner
+from hotcol.steps.choosing import DropColumns, DropCorrelated, SelectColumns, correlation_clusters
 from hotcol.steps.cross import Cross
 from hotcol.steps.embedding import Embedding
 from hotcol.steps.expansion import Interaction, Polynomial, Spline
@@ -28,14 +32,18 @@ __all__ = [
     "BinaryEncoder",
     "Binner",
     "Clipper",
+    "Clusters",
     "Cross",
     "CyclicEncoder",
+    "DropColumns",
+    "DropCorrelated",
     "Embedding",
     "FeatureHasher",
     "FrequencyEncoder",
     "HashEncoder",
     "HotcolError",
     "HotcolWarning",
+    "Importances",
     "Imputer",
     "Interaction",
     "LabelEncoder",
@@ -52,12 +60,16 @@ __all__ = [
     "QuantileTransformer",
     "Report",
     "Scaler",
+    "SelectColumns",
     "SimHashEncoder",
     "Spline",
     "TargetEncoder",
     "WoEEncoder",
     "ZipEncoder",
+    "correlation_clusters",
+    "impurity_importance",
     "load",
+    "permutation_importance",
     "sinusoidal_table",
 ]
 

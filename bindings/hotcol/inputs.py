@@ -130,7 +130,7 @@ class Input:
         name = declared or self._column_behind(y, given)
         if not needed:
             return Target(name, optional=True)
-        self._check_indexes(y)
+        require_equal_indexes(self.given, y)
         values = given.column(given.names[0])
         return Target(name, values.chunks or [pa.nulls(0, values.type)], optional=True)
 
@@ -147,14 +147,15 @@ class Input:
             return None
         return None if by_chance and not frame.column(name).equals(given.column(name)) else name
 
-    def _check_indexes(self, y: Any) -> None:
-        pd = sys.modules.get("pandas")
-        if pd and all(isinstance(table, pd.DataFrame | pd.Series) for table in (self.given, y)):
-            left, right = self.given.index, y.index
-            if len(left) == len(right) and not left.equals(right):
-                raise HotcolError(
-                    f"X has the index {show(left[:5].tolist())} and y has "
-                    f"{show(right[:5].tolist())} (first rows shown), but they are matched by "
-                    "position. Align them with y.loc[X.index], or pass y.to_numpy() if the "
-                    "positions are right."
-                )
+
+def require_equal_indexes(X: Any, y: Any) -> None:
+    pd = sys.modules.get("pandas")
+    if pd and all(isinstance(table, pd.DataFrame | pd.Series) for table in (X, y)):
+        left, right = X.index, y.index
+        if len(left) == len(right) and not left.equals(right):
+            raise HotcolError(
+                f"X has the index {show(left[:5].tolist())} and y has "
+                f"{show(right[:5].tolist())} (first rows shown), but they are matched by "
+                "position. Align them with y.loc[X.index], or pass y.to_numpy() if the "
+                "positions are right."
+            )

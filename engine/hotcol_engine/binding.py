@@ -9,7 +9,7 @@ from typing import Any
 
 from hotcol_engine.columns import kind_of
 from hotcol_engine.errors import HotcolError, show
-from hotcol_engine.graph import VALUES, Field, Graph, Made, Node, Step
+from hotcol_engine.graph import CHOICE, VALUES, Field, Graph, Made, Node, Step
 from hotcol_engine.selection import Selector, as_names
 from hotcol_engine.states.pool import States
 
@@ -36,6 +36,9 @@ class Binder:
         self._table = list(graph.inputs.values())
         self._pending: dict[Node, Field] = {}  # each holds a place in the table
         self._taken: set[str] = set()
+        self._choosing: Node | None = None  # a choice that is yet to be learned
+        self._chosen: set[Field] = set()
+        self._keep_others = graph.keep_others
 
     def bind(self) -> list[Node]:
         """Name what was learned since the last call, and return the nodes that can be made now."""
@@ -43,16 +46,35 @@ class Binder:
         learned = [node for node in self._pending if node.learned]
         self._replace({self._pending.pop(node): self._outputs(node) for node in learned}, [])
         first = len(self._graph.nodes)
-        while self.unbound and not self._must_wait(self.unbound[0]):
+        while self._choose() and self.unbound and not self._must_wait(self.unbound[0]):
             self._bind(self.unbound.popleft())
-        keep, target = self._graph.keep_others, self._kept
-        self._graph.layout = [f for f in self._table if keep or f.node or f.name == target]
+        self._graph.layout = [
+            field
+            for field in self._table
+            if self._keep_others or field.node or field.name == self._kept or field in self._chosen
+        ]
         return self._graph.nodes[first:]
+
+    def _choose(self) -> bool:
+        """Drop what the last step does not keep. False if that is not known yet."""
+        if (node := self._choosing) is None:
+            return True
+        step: Any = node.step
+        if (kept := step.kept(node)) is None:
+            return False
+        self._choosing, self._chosen = None, self._chosen.union(kept)
+        self._replace({field: [] for field in set(node.inputs).difference(kept)}, [])
+        if step.drops_others:
+            roles = [field for field in self._table if field.name in self._graph.roles]
+            self._table, self._graph.keep_others = list(dict.fromkeys(kept + roles)), False
+        return True
 
     def _columns(self) -> dict[str, Field]:
         return {field.name: field for field in self._table if field.node not in self._pending}
 
     def _must_wait(self, step: Step) -> bool:
+        if step.gives == CHOICE and self._pending:
+            return True
         if step.columns is None and any(node.step.gives == VALUES for node in self._pending):
             return True
         stems = [field.name for field in self._pending.values()]
@@ -69,6 +91,7 @@ class Binder:
             for fields in step.inputs(partial(self._selector.select, step, columns))
         ]
         self._graph.nodes += nodes
+        self._choosing = nodes[0] if step.gives == CHOICE else None
         self._taken = set(columns)
         placed: dict[Field | None, list[Field]] = defaultdict(list)
         for node in nodes:

@@ -18,7 +18,7 @@ Span = TypeVar("Span", bound=Field | Node)
 def layout_for(graph: Graph, source: Source) -> list[Field]:
     """The output's columns: those of the fit in its order, then any that it never saw."""
     present = set(source.names)
-    for name in (root.name for node in graph.nodes for root in node.roots):
+    for name in (root.name for node in graph.nodes for root in node.required):
         if name not in present and name != graph.target:
             hint = nearest(name, source.names)
             raise HotcolError(

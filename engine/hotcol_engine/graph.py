@@ -26,8 +26,10 @@ Learned: TypeAlias = dict[str, Any]
 # What a step takes, and what it gives.
 CATEGORIES, QUANTITIES, WORDS, ANYTHING = "categories", "numbers", "text", "anything"
 TIMES = "dates or times"
+UNREAD = "columns that it never reads"
 CODES, STATISTICS, VALUES = "codes", "statistics", "values"
 THE_SAME = "what it takes"  # in its first output; any other is a code
+CHOICE = "no column"  # it has `kept(node)`: the inputs that stay, or None until it has learned
 
 # The fields that some `columns` mean to a step that takes this.
 Choose: TypeAlias = Callable[[Any, str], list["Field"]]
@@ -50,6 +52,7 @@ class Step(Protocol):
     takes_lists: ClassVar[bool]
     any_kind: ClassVar[bool]  # its columns may change between text and numbers
     supervised: ClassVar[bool]
+    drops_others: ClassVar[bool]  # a CHOICE that drops the columns that are not its inputs
 
     @property
     def keeps_sources(self) -> bool: ...
@@ -127,6 +130,13 @@ class Node:
     @cached_property
     def roots(self) -> tuple[Field, ...]:
         return tuple(dict.fromkeys(root for field in self.inputs for root in field.roots))
+
+    @property
+    def required(self) -> tuple[Field, ...]:
+        """The input columns that a later table must have."""
+        step: Any = self.step
+        fields = step.kept(self) if step.gives == CHOICE else self.inputs
+        return tuple(root for field in fields for root in field.roots)
 
     def ancestors(self) -> Iterator["Node"]:
         """The nodes whose outputs reach this one."""

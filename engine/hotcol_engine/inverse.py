@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from hotcol_engine.columns import Column, kind_of
 from hotcol_engine.errors import HotcolError, show
-from hotcol_engine.graph import Field, Graph, Node
+from hotcol_engine.graph import CHOICE, VALUES, Field, Graph, Node
 from hotcol_engine.rows import Rows
 from hotcol_engine.sparse import spans_of
 
@@ -20,6 +20,7 @@ class _Undo:
     """As much of a step as encoding needs."""
 
     forward: Node
+    gives = VALUES
     supervised = any_kind = False
     nullable = dtype = True  # so an array has the levels' own type while none is missing
 
@@ -52,7 +53,7 @@ def inverse_graph(graph: Graph, layout: list[Field], names: Collection[str], spa
                 type_ = node.step.inverse_type(node)
                 nodes[-1].outputs.append(Field(field.name, nodes[-1], type_, kind_of(type_)))
                 have[field] = nodes[-1].outputs[-1]
-    for node in graph.nodes:
+    for node in (node for node in graph.nodes if node.step.gives != CHOICE):
         for field in (f for f in node.inputs if f not in have and f.name != graph.target):
             raise _lost(graph, field, names)
     outputs = [have[field] for field in graph.inputs.values() if field in have]
@@ -61,6 +62,8 @@ def inverse_graph(graph: Graph, layout: list[Field], names: Collection[str], spa
 
 def _lost(graph: Graph, field: Field, names: Collection[str]) -> HotcolError:
     node = next(node for node in reversed(graph.nodes) if field in node.inputs)
+    if node.step.gives == CHOICE:
+        return HotcolError(f"Column {show(field.name)} was dropped, and cannot be restored.")
     who, absent = type(node.step).__name__, [f for f in node.outputs if f.name not in names]
     if node.step.inverse_type(node) is None:
         why = f"its {who} has no inverse. Give that step a suffix=, so that the column stays"

@@ -20,10 +20,12 @@ from hotcol_engine.errors import HotcolError, nearest, show
 from hotcol_engine.graph import (
     ANYTHING,
     CATEGORIES,
+    CHOICE,
     QUANTITIES,
     STATISTICS,
     THE_SAME,
     TIMES,
+    UNREAD,
     VALUES,
     WORDS,
     Field,
@@ -75,10 +77,12 @@ class Selector:
             for name, field in table.items()
             if name not in self._skipped
             and not name.startswith("__index_level_")  # how pandas stores its index in a file
-            and (takes in (QUANTITIES, ANYTHING) or _origin(field) != STATISTICS)
-            and not is_wide(field)
+            and (takes in (QUANTITIES, ANYTHING, UNREAD) or _origin(field) != STATISTICS)
+            and (takes == UNREAD or not is_wide(field))
         ]
-        if columns is None:
+        if columns is None and step.gives == CHOICE and not self._in_plan:
+            names = [name for name in free if self._holds_numbers(table[name])]
+        elif columns is None:
             names = [name for name in free if not self._in_plan or self._suits(takes, table[name])]
         else:
             names = [name for pattern in columns for name in _match(pattern, table, free, who)]
@@ -86,9 +90,17 @@ class Selector:
             wanted = {QUANTITIES: "numeric", WORDS: "text", TIMES: "time"}.get(
                 takes, "text, categorical or boolean"
             )
-            why = f" The table has no {wanted} column left." if self._in_plan else ""
+            why = f" The table has no {wanted} column left." if self._in_plan or free else ""
             raise HotcolError(f"{who} selects no column.{why} Name some in `columns`.")
-        return [self._admit(step, takes, table[name]) for name in dict.fromkeys(names)]
+        fields = [table[name] for name in dict.fromkeys(names)]
+        return fields if takes == UNREAD else [self._admit(step, takes, field) for field in fields]
+
+    def _holds_numbers(self, field: Field) -> bool:
+        try:
+            type_ = self._type(field)
+        except HotcolError:  # Python objects of mixed types
+            return False
+        return kind_of(type_) == NUMBERS and not pa.types.is_dictionary(type_)
 
     def _type(self, field: Field) -> pa.DataType:
         return field.type if field.node else self._source.type(field.name)

@@ -40,3 +40,11 @@ def pack_places(words: Array, low: Word, dropped: int, n_bits: int, out: Array) 
     """Each word above `low`, less its `dropped` lowest bits, and then `n_bits` for its place."""
     for at in range(len(words)):
         out[at] = ((words[at] - low) >> u64(dropped) << u64(n_bits)) | u64(at)
+
+
+@kernel
+def order_floats(words: Array) -> None:
+    """Turn the bits of float64 into int64 that have the same order, and one zero."""
+    for at in range(len(words)):
+        size = words[at] & 0x7FFFFFFFFFFFFFFF
+        words[at] = choose(words[at] < 0, -size, size)

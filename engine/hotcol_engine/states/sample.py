@@ -6,14 +6,14 @@ from functools import partial
 
 import numpy as np
 
-from hotcol_engine.buffers import empty
-from hotcol_engine.columns import nanoseconds, value_type
+from hotcol_engine.buffers import empty, to_arrow
+from hotcol_engine.columns import Column, nanoseconds, take, value_type
 from hotcol_engine.graph import Field
 from hotcol_engine.hashing import mixed_seed
 from hotcol_engine.numbers import Numbers, numbers_of
 from hotcol_engine.rows import Rows
-from hotcol_engine.team import pieces
-from hotcol_kernels.jit import Array
+from hotcol_engine.team import Team, pieces
+from hotcol_kernels.jit import Array, Word
 from hotcol_kernels.rows import pick_rows
 
 SAMPLE_SIZE = 2**18
@@ -66,11 +66,8 @@ class Sample:
 
     def _draw(self, limit: int, task: tuple[Numbers, int, slice]) -> tuple[Array, Array]:
         numbers, first_row, piece = task
-        n_rows = piece.stop - piece.start
-        rows, hashes = empty(n_rows + 1, np.int64), empty(n_rows + 1, np.uint64)
-        first_row += piece.start
-        n_picked = pick_rows(first_row, n_rows, self._seed, np.uint64(limit), rows, hashes)
-        rows, hashes = rows[:n_picked] + piece.start, hashes[:n_picked].copy()
+        rows, hashes = _pick(first_row + piece.start, piece.stop - piece.start, self._seed, limit)
+        rows = rows + piece.start
         values = numbers.values.take(rows)
         usable = numbers.valid(rows) & np.isfinite(values)
         if not usable.all():
@@ -96,3 +93,54 @@ class Sample:
             hashes[holes], values[holes] = hashes[size:][last], values[size:][last]
             hashes, values = hashes[:size], values[:size]
         self._found = [(hashes, values)]
+
+
+class RowSample:
+    """Up to `size` whole rows of several columns, or all, in their order."""
+
+    def __init__(self, fields: tuple[Field, ...], size: int | None, seed: int) -> None:
+        self.fields, self._size, self._seed = fields, size or math.inf, mixed_seed(seed, b"sample")
+        self._limit, self._hashes = _ALL, np.empty(0, np.uint64)
+        self._columns: list[Column] = [[] for _ in fields]
+
+    def update(self, rows: Rows) -> None:
+        columns = rows.team.map(rows.column, self.fields, leaf=False)
+        if self._size < math.inf:
+            picked, hashes = _pick(rows.first_row, rows.n_rows, self._seed, self._limit)
+            self._hashes = np.concatenate([self._hashes, hashes])
+            if len(picked) < rows.n_rows:
+                columns = rows.team.map(partial(_rows_of, picked), columns)
+        self._columns = [[*old, *new] for old, new in zip(self._columns, columns, strict=True)]
+        if len(self._hashes) > 1.5 * self._size:
+            self._prune(rows.team)
+
+    def columns(self) -> list[Column]:
+        """Needs every batch seen."""
+        return self._columns if len(self._hashes) <= self._size else self._kept(Team())[1]
+
+    def _kept(self, team: Team) -> tuple[Array, list[Column]]:
+        limit = np.partition(self._hashes, int(self._size) - 1)[int(self._size) - 1]
+        rows = np.flatnonzero(self._hashes <= limit)
+        return self._hashes.take(rows), team.map(partial(_rows_of, rows), self._columns)
+
+    def _prune(self, team: Team) -> None:
+        self._hashes, self._columns = self._kept(team)
+        self._limit = int(self._hashes.max())
+
+
+def _pick(first_row: int, n_rows: int, seed: Word, limit: int) -> tuple[Array, Array]:
+    """The rows, from 0, whose number hashes to at most `limit`, and their hashes."""
+    rows, hashes = empty(n_rows + 1, np.int64), empty(n_rows + 1, np.uint64)
+    n_picked = pick_rows(first_row, n_rows, seed, np.uint64(limit), rows, hashes)
+    return rows[:n_picked], hashes[:n_picked].copy()
+
+
+def _rows_of(rows: Array, column: Column) -> Column:
+    """Needs rows that rise."""
+    starts = np.cumsum([0, *map(len, column)])
+    parts = np.split(rows, rows.searchsorted(starts[1:-1]))
+    return [
+        take(chunk, to_arrow(own - start))
+        for chunk, own, start in zip(column, parts, starts, strict=False)
+        if len(own)
+    ]

@@ -1,0 +1,1 @@
+"""How much a fitted model relies on each column."""

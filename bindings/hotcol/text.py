@@ -1,0 +1,27 @@
+"""Tables and users' words as plain text."""
+
+import pyarrow as pa
+
+
+def printable(text: object, most: int = 60) -> str:
+    """On one line of bounded length, with control characters escaped."""
+    escaped = "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text)[: most + 1])
+    return escaped if len(escaped) <= most else f"{escaped[: most - 3]}..."
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:.4f}" if value == 0 or 1e-4 <= abs(value) < 1e6 else f"{value:.2g}"
+    return "" if value is None else f"{value:,}" if type(value) is int else printable(value)
+
+
+def as_lines(table: pa.Table, most_rows: int = 30) -> str:
+    """Text to the left of its column, and numbers to the right."""
+    columns = []
+    for field, column in zip(table.schema, table[:most_rows].columns, strict=True):
+        cells = [printable(field.name), *map(_cell, column.to_pylist())]
+        align = str.ljust if pa.types.is_string(field.type) else str.rjust
+        columns.append([align(cell, max(map(len, cells))) for cell in cells])
+    lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
+    more = [f"and {len(table) - most_rows:,} more"] if len(table) > most_rows else []
+    return "\n".join(lines + more)

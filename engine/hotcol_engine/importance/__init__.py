@@ -1,0 +1,1 @@
+"""Scoring a model many times over, each time with some of its features shuffled."""
