@@ -15,6 +15,7 @@ from benchmarks.measured import resident_bytes
 from hotcol_engine.team import available_cpus
 
 ROUNDS = 5
+LONG = 4  # seconds: a peer that takes longer is timed once
 PACKAGES = [
     "hotcol",
     "numba",
@@ -88,7 +89,8 @@ def race(request, benchmark, record):
             if seconds[peer] < 2:  # a first call can be many times slower, on fresh pages
                 seconds[peer] = min(seconds[peer], timed(peers[peer])[0])
         outclassed.update(peer for peer in seconds if seconds[peer] > 4 * min(seconds.values()))
-        rivals = [peer for peer in seconds if seconds[peer] < 2 * min(seconds.values())]
+        near = min(2 * min(seconds.values()), LONG)
+        rivals = [peer for peer in seconds if seconds[peer] < near]
 
         def rivals_turn():
             for peer in rivals:

@@ -7,6 +7,7 @@ import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy.stats import spearmanr
 from sklearn import ensemble, linear_model
+from sklearn.base import clone
 from sklearn.inspection import permutation_importance
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPRegressor
@@ -34,7 +35,7 @@ MODELS = {
     "logistic": (linear_model.LogisticRegression(), None, 20),
     "logistic-loss": (linear_model.LogisticRegression(), "neg_log_loss", 20),
     "logistic-auc": (linear_model.LogisticRegression(), "roc_auc", 20),
-    "general-network": (MLPRegressor([32], max_iter=5, random_state=0), None, 1),
+    "general-network": (MLPRegressor(hidden_layer_sizes=[32], max_iter=5, random_state=0), None, 1),
     "general-bayes": (GaussianNB(), None, 1),
 }
 
@@ -69,6 +70,10 @@ def race_importance(race, model, X, y, scoring, goal):
 def test_importance(race, name, size):
     model, scoring, goal = MODELS[name]
     classes = model.__sklearn_tags__().estimator_type == "classifier"
+    if size == "200k":  # with a fifth of the trees, or the peer would take an hour
+        options = model.get_params() if goal in (5, 10) else {}
+        trees = {key: options[key] for key in ("n_estimators", "max_iter") if key in options}
+        model = clone(model).set_params(**{key: -(-n // 5) for key, n in trees.items()})
     model.fit(*rows(SIZES["20k"], 0, classes))
     race_importance(race, model, *rows(SIZES[size], 1, classes), scoring, goal)
 

@@ -22,7 +22,7 @@ def importances(path):
         random_number=rng.normal(size=len(people)),
     )
     y = people["survived"]
-    X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
+    X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=42)
     plan = hc.Plan([hc.Imputer(), hc.OneHotEncoder()])
     model = make_pipeline(plan, RandomForestClassifier(random_state=0)).fit(X_train, y_train)
     return (

@@ -218,7 +218,7 @@ def test_boosters_and_functions():
     ):
         booster = model.booster_ if hasattr(model, "booster_") else model.get_booster()
         for given_as, scoring, path in [
-            (booster, "roc_auc", "trees"),
+            (booster, "neg_log_loss", "trees"),
             (booster, None, "trees"),
             (model.predict_proba, "neg_log_loss", "general"),
             (model.predict, None, "general"),

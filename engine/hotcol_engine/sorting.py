@@ -21,7 +21,9 @@ def sorting_order(values: Array) -> Array:
     tied = tied_places(packed >> n_bits) if dropped else np.empty(0, np.int64)
     packed &= (1 << n_bits) - 1
     order = packed.view(np.int64)
-    order[tied] = (own := order[tied]).take(values.take(own).argsort())
+    near = values.take(own := order.take(tied))
+    if (near[1:] < near[:-1]).any():
+        order[tied] = own.take(near.argsort())
     return order
 
 
