@@ -106,6 +106,7 @@ def test_a_selection_keeps_its_order_and_the_target():
 def test_chosen_columns_are_not_converted():
     frame = pd.DataFrame({"mixed": [1, "a"], "lists": [[1], []], "n": pd.array([1, None])})
     pd.testing.assert_frame_equal(hc.DropColumns("lists").fit_transform(frame), frame.iloc[:, ::2])
+    pd.testing.assert_frame_equal(hc.DropColumns([]).fit_transform(frame), frame)
     assert hc.SelectColumns("x1").fit_transform(np.eye(2)).tolist() == [[0], [1]]
 
 

@@ -12,10 +12,11 @@ import xgboost
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
-from sklearn import ensemble, inspection, linear_model, tree
+from sklearn import ensemble, inspection, linear_model, preprocessing, tree
 from sklearn.base import clone, is_classifier
-from sklearn.compose import make_column_transformer
+from sklearn.compose import ColumnTransformer, make_column_transformer
 from sklearn.decomposition import PCA
+from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.impute import SimpleImputer
 from sklearn.metrics import fbeta_score, make_scorer
 from sklearn.model_selection import GridSearchCV
@@ -198,10 +199,9 @@ class Doubled(linear_model.Ridge):
     [
         (KNeighborsRegressor(), None, "no reader"),
         (Doubled(), None, "differs"),
-        (linear_model.PoissonRegressor(), None, "scoring calls"),
         (linear_model.Ridge(), lambda model, X, y: {"sum": X[:9].sum()}, "scoring calls"),
         (lightgbm.LGBMRegressor(linear_tree=True, **LGBM), None, "linear leaves"),
-        (make_pipeline(PCA(2), linear_model.Ridge()), None, "no reader"),
+        (make_pipeline(PCA(2), linear_model.Ridge()), None, "what PCA makes"),
     ],
 )
 def test_the_general_path(model, scoring, reason):
@@ -339,6 +339,55 @@ def test_a_pipeline_is_scored_by_source_column(front, model, path):
         assert list(hc.impurity_importance(pipeline, table(1)[0]).values()) == list(found.impurity)
 
 
+@pytest.mark.parametrize(
+    "step",
+    [
+        SimpleImputer(add_indicator=True),
+        FunctionTransformer(np.negative),
+        preprocessing.KBinsDiscretizer(3, encode="onehot-dense", strategy="uniform"),
+        preprocessing.SplineTransformer(),
+        preprocessing.PolynomialFeatures(),
+        SelectKBest(f_regression, k=2),
+        ColumnTransformer([("pca", PCA(1), [0, 1])], transformer_weights={"pca": 0.1}),
+    ],
+    ids=lambda step: type(step).__name__,
+)
+def test_steps_of_scikit_learn(step):
+    X, y = rows(gaps=isinstance(step, SimpleImputer))
+    found = compare(make_pipeline(step, clone(TREES[2])).fit(X, y), X, y, "trees")
+    assert (found.impurity is None) == hasattr(step, "transformers")
+
+
+def test_default_scores_and_single_precision():
+    X, y = rows()
+    compare(linear_model.PoissonRegressor().fit(X, y), X, y, "linear")
+    X, y = X.astype(np.float32), X[:, 0] > 0
+    model = linear_model.LogisticRegression(C=100).fit(X, y)
+    compare(model, X, y, "linear", 1e-4, scoring="neg_log_loss")
+
+
+def test_a_function_is_judged_by_its_scoring_and_cannot_change_the_table():
+    X, y = rows(2)
+    model, frame = linear_model.LogisticRegression().fit(X, y), pd.DataFrame(X)
+
+    def shares(table):
+        table[4] = 0.0
+        return model.predict_proba(np.asarray(table))[:, 1]
+
+    alone, listed = (hc.permutation_importance(shares, frame, y, scoring=s) for s in ("r2", ["r2"]))
+    assert alone.baseline == listed["r2"].baseline
+    assert frame[4].any()
+    ranked = hc.permutation_importance(model.decision_function, X, y, scoring="roc_auc")
+    expected = hc.permutation_importance(model, X, y, scoring="roc_auc")
+    np.testing.assert_allclose(ranked.importances, expected.importances, atol=1e-9)
+
+
+def test_impurity_refuses_columns_in_another_order():
+    frame = pd.DataFrame(rows()[0], columns=list("abcde"))
+    with pytest.raises(hc.HotcolError, match="another order"):
+        hc.impurity_importance(clone(TREES[2]).fit(frame, rows()[1]), frame[list("edcba")])
+
+
 def test_only_what_mixes_columns_is_encoded_again(monkeypatch):
     X, y = rows()
     steps = [hc.Scaler("x0"), hc.Interaction("x1", "x2", op="ratio"), hc.Imputer()]
@@ -364,6 +413,8 @@ def test_only_what_mixes_columns_is_encoded_again(monkeypatch):
         ({"groups": [["x9"]]}, "no column matches 'x9'"),
         ({"groups": [[5]]}, "no name or place"),
         ({"groups": [0, 0, 1]}, "lists each group"),
+        ({"groups": ["x0", "x1"]}, "lists each group"),
+        ({"y": None}, "y is needed"),
         ({"groups": {"a": []}}, "has no column"),
         ({"y": [1, 2]}, "X has 400 rows"),
         ({"y": "z"}, "not a column"),

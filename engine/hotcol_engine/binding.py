@@ -91,7 +91,7 @@ class Binder:
             for fields in step.inputs(partial(self._selector.select, step, columns))
         ]
         self._graph.nodes += nodes
-        self._choosing = nodes[0] if step.gives == CHOICE else None
+        self._choosing = nodes[0] if nodes and step.gives == CHOICE else None
         self._taken = set(columns)
         placed: dict[Field | None, list[Field]] = defaultdict(list)
         for node in nodes:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hotcol.importance.front import Effect, Front
+from hotcol.importance.lineage import is_own
 from hotcol.importance.readers import Reading, UnreadableError, reader_of
 from hotcol.importance.scorers import Scorers
 from hotcol.importance.tables import is_sparse, rows_of
@@ -20,10 +21,13 @@ _CHECKED_ROWS = 256
 Found = tuple[list[int], slice, Scores]  # some groups and repeats, with `Judge.scores` of them
 
 
-def compile_model(model: Any, table: Any, scorers: Scorers) -> tuple[Reading, Any]:
+def compile_model(front: Front, scorers: Scorers) -> tuple[Reading, Any]:
     """The model and its input as kernels take them, if they then predict as the model does."""
     if not scorers.need_only_predictions:
         raise UnreadableError("the scoring calls the model itself")
+    model, table = front.model, front.tables[-1]
+    if is_own(model, "Pipeline"):
+        raise UnreadableError(front.obstacle)
     try:
         reading = reader_of(model).read(model)
         values = reading.matrix(table)

@@ -28,6 +28,11 @@ class Front:
             pass
 
     @property
+    def obstacle(self) -> str:
+        """Why `model` is still a pipeline, if it is."""
+        return f"it is not known what {type(self.model[0]).__name__} makes of which column"
+
+    @property
     def sources(self) -> list[frozenset[int]]:
         """Of each of the model's features."""
         sources = [frozenset([number]) for number in range(self.tables[0].shape[1])]

@@ -28,11 +28,15 @@ def groups_of(groups: Any, labels: list[Any]) -> list[tuple[str, list[int]]]:
     groups = getattr(groups, "groups", [] if groups is None else groups)
     if isinstance(groups, str) or not isinstance(groups, Iterable):
         raise HotcolError("groups must be lists of columns, in a list or in a dict by name.")
+    groups = groups if isinstance(groups, Mapping) else list(groups)
+    flat = isinstance(groups, list) and all(
+        own in place if isinstance(own, str) else not isinstance(own, Iterable) for own in groups
+    )
+    if flat and groups:
+        raise HotcolError("groups lists each group's columns, as in [['a', 'b'], ['c', 'd']].")
     found = []
     for key, members in groups.items() if isinstance(groups, Mapping) else enumerate(groups):
         alone = isinstance(members, str) or not isinstance(members, Iterable)
-        if alone and not isinstance(groups, Mapping) and not isinstance(members, str):
-            raise HotcolError("groups lists each group's columns, as in [[0, 1], [2, 3]].")
         own = [number for column in ([members] if alone else members) for number in places(column)]
         if not (own := list(dict.fromkeys(own))):
             raise HotcolError(f"groups: the group {show(key)} has no column.")

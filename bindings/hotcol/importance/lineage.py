@@ -23,9 +23,7 @@ _COLUMN_BY_COLUMN = {
     "PowerTransformer",
     "QuantileTransformer",
     "RobustScaler",
-    "SimpleImputer",
     "StandardScaler",
-    "TargetEncoder",
 }
 
 
@@ -55,16 +53,35 @@ def lineage_of(transformer: Any, table: Any) -> Lineage | None:
         return _of_hotcol(transformer, table)
     if is_own(transformer, "ColumnTransformer"):
         return _of_branches(transformer, table)
-    sources: list[frozenset[int]] | None = None
     if is_own(transformer, "Pipeline"):
         sources = _of_chain([step for _, step in transformer.steps], table)
-    elif is_own(transformer, "OneHotEncoder"):
-        widths = transformer._n_features_outs
-        sources = [frozenset([n]) for n, width in enumerate(widths) for _ in range(width)]
-    elif is_own(transformer, *_COLUMN_BY_COLUMN) and not getattr(transformer, "add_indicator", 0):
-        same = transformer.transform(table).shape[1] == table.shape[1]
-        sources = _each(table.shape[1]) if same else None
+    else:
+        own = _inputs_of_outputs(transformer, table.shape[1])
+        sources = None if own is None else [frozenset(np.ravel(n).tolist()) for n in own]
     return None if sources is None else Lineage(sources, _from_all(transformer))
+
+
+def _inputs_of_outputs(step: Any, width: int) -> Any:
+    """For those of scikit-learn's transformers that take each row by itself."""
+    inputs = np.arange(width)
+    if is_own(step, *_COLUMN_BY_COLUMN):
+        return inputs
+    if is_own(step, "FunctionTransformer"):
+        return inputs if isinstance(step.func, np.ufunc) else None
+    if is_own(step, "SimpleImputer"):
+        blank = (step.statistics_ != step.statistics_) & (not step.keep_empty_features)
+        return [*inputs[~blank], *(step.indicator_.features_ if step.add_indicator else ())]
+    if is_own(step, "OneHotEncoder"):
+        return inputs.repeat(step._n_features_outs)
+    if is_own(step, "KBinsDiscretizer"):
+        return inputs if step.encode == "ordinal" else inputs.repeat(step.n_bins_)
+    if is_own(step, "TargetEncoder", "SplineTransformer"):
+        return inputs.repeat(len(step.get_feature_names_out()) // width)
+    if is_own(step, "PolynomialFeatures"):
+        return list(map(np.flatnonzero, step.powers_))
+    if type(step).__module__.startswith("sklearn.feature_selection"):
+        return step.get_support(indices=True)
+    return None
 
 
 def _each(width: int) -> list[frozenset[int]]:
@@ -117,12 +134,12 @@ def _of_branches(transformer: Any, table: Any) -> Lineage:
         if own is None or len(own.sources) != width:
             own = Lineage([frozenset([UNKNOWN, *range(len(inputs))])] * width, _from_all(branch))
         sources += traced(own.sources, [frozenset([number]) for number in inputs])
-        branches.append((outputs, key, own))
+        branches.append((outputs, key, own, (transformer.transformer_weights or {}).get(name)))
 
     def remake(new: Any, wanted: Sequence[int]) -> New:
         return [
-            ([outputs.start + n for n in places], values)
-            for outputs, key, own in branches
+            ([outputs.start + n for n in places], values if weight is None else values * weight)
+            for outputs, key, own, weight in branches
             if (mine := [n - outputs.start for n in wanted if outputs.start <= n < outputs.stop])
             for places, values in own.remake(_safe_indexing(new, key, axis=1), mine)
         ]

@@ -1,6 +1,7 @@
 """Permutation importance."""
 
 from collections.abc import Hashable
+from contextlib import suppress
 from numbers import Integral
 from types import SimpleNamespace
 from typing import Any
@@ -36,6 +37,7 @@ def permutation_importance(
     max_samples: float = 1.0,
     groups: Any = None,
     threads: int | None = None,
+    n_jobs: int | None = None,
     progress: bool | None = None,
 ) -> Any:
     """How far a fitted model's score falls when a column of X, or a group of them, is shuffled.
@@ -57,6 +59,8 @@ def permutation_importance(
     options = type("permutation_importance", (SimpleNamespace,), {})(**locals())
     n_repeats = check_integer(options, "n_repeats", 1, MAX_REPEATS)
     n_threads = available_cpus() if threads is None else check_integer(options, "threads", 1, 4096)
+    if threads is None and n_jobs is not None and check_integer(options, "n_jobs", -4096, 4096) > 0:
+        n_threads = min(n_threads, n_jobs)
     table, y, weights = _separated(model, tables.as_table(X), y, sample_weight)
     named = groups_of(groups, tables.names_of(table))
     rows, orders = _draws(random_state, table.shape[0], max_samples, n_repeats)
@@ -66,10 +70,12 @@ def permutation_importance(
         )
     model, scoring = adapting.as_estimator(model, table, y, scoring)
     judges = scorers.Scorers(model, scoring, y, weights)
+    if y is None and judges.need_only_predictions:
+        raise HotcolError("y is needed, to score what the model predicts.")
     front = Front(model, table, split=judges.need_only_predictions)
     effects = [front.effects(columns) for _, columns in named]
     try:
-        ready = compiled.compile_model(front.model, front.tables[-1], judges)
+        ready = compiled.compile_model(front, judges)
         path, reason = ready[0].path, None
     except UnreadableError as why:
         path, reason = "general", str(why)
@@ -87,8 +93,10 @@ def permutation_importance(
             for key, own in scores.items():
                 falls.setdefault(key, np.empty((len(named), n_repeats)))
                 falls[key][batch, repeats], baselines[key] = own[:, :1] - own[:, 1:], own[0, 0]
-    shares = impurities(front)
-    shares = None if shares is None else np.array([shares[own].sum() for _, own in named])
+    shares = None
+    with suppress(UnreadableError):
+        by_column = impurities(front)
+        shares = np.array([by_column[own].sum() for _, own in named])
     names, keys = [name for name, _ in named], judges.given if judges.several else falls
     results = {
         key: Importances(
@@ -109,11 +117,12 @@ def impurity_importance(model: Any, X: Any) -> dict[str, float]:
     table, model = tables.as_table(X), getattr(model, "best_estimator_", model)
     model = Function(model.predict, model) if type(model).__name__ == "Booster" else model
     front = Front(model, tables.rows_of(table, np.arange(min(table.shape[0], 3))), split=True)
-    if (shares := impurities(front)) is None:
+    try:
+        shares = impurities(front)
+    except UnreadableError as why:
         raise HotcolError(
-            f"This {type(front.model).__name__} is no fitted tree model of these columns. Use "
-            "permutation_importance, which takes any model."
-        )
+            f"There is no impurity importance, as {why}. permutation_importance takes any model."
+        ) from None
     return dict(zip(map(str, tables.names_of(table)), shares.tolist(), strict=True))
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import check_scoring, get_scorer, get_scorer_names
+from sklearn.metrics import check_scoring, d2_tweedie_score, make_scorer
 
-from hotcol.importance.adapting import StandIn
+from hotcol.importance.adapting import StandIn, checked_scorer
 from hotcol.importance.lineage import is_own
-from hotcol_engine.errors import HotcolError, nearest, show
+from hotcol_engine.errors import HotcolError
 from hotcol_engine.importance.metrics import Summed, metric
 from hotcol_engine.importance.model import Head
 from hotcol_engine.importance.scoring import Scores
@@ -19,8 +19,16 @@ from hotcol_kernels.jit import Array
 _OWN_SCORES = {ClassifierMixin.score: "accuracy", RegressorMixin.score: "r2"}
 
 
-def _last(model: Any) -> Any:
-    return _last(model.steps[-1][1]) if is_own(model, "Pipeline") else model
+def _own_scoring(model: Any) -> Any:
+    """One that gives what the model's `score` does, if that is known."""
+    if is_own(model, "Pipeline"):
+        return _own_scoring(model.steps[-1][1])
+    if is_own(model, "PoissonRegressor", "GammaRegressor", "TweedieRegressor"):
+        power = getattr(model, "power", 1 + is_own(model, "GammaRegressor"))
+        return make_scorer(d2_tweedie_score, power=power)
+    if is_own(model, "LogisticRegressionCV"):
+        return "accuracy" if model.scoring in (None, "warn") else model.scoring
+    return _OWN_SCORES.get(getattr(type(model), "score", None))
 
 
 def _scorer(scoring: Any) -> Any:
@@ -37,22 +45,16 @@ class Scorers:
         self._y, self._weights, self._scoring = y, weights, scoring
         self.several = isinstance(scoring, list | tuple | set | dict)
         if scoring is None:
-            scoring = _OWN_SCORES.get(getattr(type(_last(model)), "score", None))
+            scoring = _own_scoring(model)
         self.given: dict[Hashable, Any] = (
             dict(scoring) if isinstance(scoring, Mapping)
             else {name: name for name in scoring} if self.several
             else {None: scoring}
         )  # fmt: skip
-        for name in (name for name in self.given.values() if isinstance(name, str)):
-            try:
-                get_scorer(name)
-            except ValueError:
-                hint = nearest(name, get_scorer_names())
-                raise HotcolError(f"There is no scoring {show(name)}. {hint}") from None
+        self.methods = {key: _method(model, own) for key, own in self.given.items()}
         if self._scoring is None and not hasattr(model, "score"):
             raise HotcolError(f"This {type(model).__name__} has no score method. Give a scoring.")
         self._scorer = _scorer(self._scoring)
-        self.methods = {key: _method(model, own) for key, own in self.given.items()}
 
     @property
     def need_only_predictions(self) -> bool:
@@ -98,7 +100,7 @@ class Scorers:
 
 def _method(model: Any, scoring: Any) -> str | None:
     """The one whose result is all that a scorer reads of the model, if there is such."""
-    scorer = get_scorer(scoring)
+    scorer = checked_scorer(scoring)
     names = scorer._response_method if is_own(scorer, "_Scorer") else ()
     names = [names] if isinstance(names, str) else names
     return next((name for name in names if hasattr(model, name)), None)

@@ -69,6 +69,9 @@ class DropColumns(Choice):
     [{'a': 1}]
     """
 
+    def inputs(self, choose: Choose) -> list[list[Field]]:
+        return super().inputs(choose) if self.columns else []
+
     def kept(self, node: Node) -> list[Field]:
         return []
 
@@ -141,4 +144,6 @@ def correlation_clusters(
     [['x0', 'x1'], ['x2']]
     """
     options: Any = {"method": method, "sample_size": sample_size, "threads": threads}
-    return DropCorrelated(columns, threshold=threshold, **options).fit(X).clusters_
+    step = type("correlation_clusters", (DropCorrelated,), {})  # messages go by the class's name
+    clusters: Clusters = step(columns, threshold=threshold, **options).fit(X).clusters_
+    return clusters

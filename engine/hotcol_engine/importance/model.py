@@ -69,8 +69,10 @@ class Head:
     divisor: float = 1.0
     slope: float = 1.0  # of the link
     cut: float = 0.0  # a single score above this predicts the second class
+    single: bool = False  # whether the model rounds its scores to float32
 
     def scores(self, raw: Array) -> Array:
+        raw = raw.astype(np.float32) if self.single else raw
         return raw if self.divisor == 1 else raw / self.divisor
 
     def means(self, raw: Array) -> Array:

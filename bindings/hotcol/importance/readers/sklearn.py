@@ -124,10 +124,11 @@ def _linear(model: Any) -> Reading:
         glm = hasattr(model, "_base_loss")
         link = _LINKS.get(type(model._base_loss.link).__name__, "") if glm else "identity"
 
-    def matrix(table: Any) -> Any:
-        single = getattr(table, "dtype", None) == np.float32
-        return table if is_sparse(table) else as_matrix(table, np.float32 if single else float)
+    single = weights.dtype == np.float32
 
-    return Reading(
-        "linear", Linear(weights, np.ravel(model.intercept_)), Head(link, classes), matrix
-    )
+    def matrix(table: Any) -> Any:
+        narrow = getattr(table, "dtype", None) == np.float32
+        return table if is_sparse(table) else as_matrix(table, np.float32 if narrow else float)
+
+    linear = Linear(weights, np.ravel(model.intercept_))
+    return Reading("linear", linear, Head(link, classes, single=single), matrix)
