@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint compat bench
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -25,6 +25,17 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The older of the two minor versions of scikit-learn that the accelerator supports.
+build/older/sklearn: .venv/installed-dev
+	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --upgrade \
+		--target build/older "scikit-learn==1.8.*"
+	touch $@
+
+compat: build/older/sklearn
+	$(BIN)/python -m tests.compat
+	PYTHONPATH=$(CURDIR)/build/older $(BIN)/python -m tests.compat
+	PYTHONPATH=$(CURDIR)/build/older $(BIN)/pytest -q tests/test_accel_sklearn.py
 
 bench: .venv/installed-dev
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest -q benchmarks --benchmark-quiet -k "$(ONLY)"

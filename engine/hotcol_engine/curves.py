@@ -1,5 +1,7 @@
 """Functions that are pieced together between knots: quantile maps and spline bases."""
 
+from typing import Any
+
 import numpy as np
 
 from hotcol_engine.bins import Bins
@@ -10,9 +12,12 @@ from hotcol_kernels.numeric import interpolate
 
 
 class QuantileMap:
-    """From values to their share, by evenly spaced quantiles. A tie gets the middle of its run."""
+    """From values to their share, by evenly spaced quantiles. A tie gets the middle of its run.
 
-    def __init__(self, quantiles: Array) -> None:
+    If the ends are `pinned`, ties of the least and the greatest value get 0 and 1.
+    """
+
+    def __init__(self, quantiles: Array, pinned: bool = True) -> None:
         shares = np.linspace(0, 1, len(quantiles))
         knots, firsts, counts = np.unique(quantiles, return_index=True, return_counts=True)
         before, after = shares[firsts], shares[firsts + counts - 1]
@@ -24,7 +29,8 @@ class QuantileMap:
         )
         with np.errstate(over="ignore"):
             pieces[1:-1, 3] = np.minimum((before[1:] - after[:-1]) / np.diff(knots), 1e308)
-        pieces[-1, 1:3], pieces[1, 1] = 1, 0
+        if pinned:
+            pieces[-1, 1:3], pieces[1, 1] = 1, 0
         self._bins = Bins(knots.tolist(), "uint16")
 
     def __call__(self, values: Array, out: Array) -> int:
@@ -41,17 +47,22 @@ def spline_cubics(knots: Array, degree: int, natural: bool) -> tuple[Array, Arra
     knots = (knots - knots[0]) / span
     if natural:
         basis = CubicSpline(knots, np.eye(n_knots), bc_type="natural")
-        tops, n_active = np.zeros(n_knots + 1, np.int64), n_knots
     else:  # more knots outside, as far apart as the outermost, as in scikit-learn
         steps = np.arange(1, degree + 1)
         outside = -steps[::-1] * knots[1], 1 + steps * (1 - knots[-2])
         all_knots = np.concatenate([outside[0], knots, outside[1]])
         basis = BSpline(all_knots, np.eye(n_knots + degree - 1), degree)
-        tops, n_active = np.arange(-1, n_knots).clip(0, n_knots - 2), degree + 1
-    lefts = np.append(0, knots)
-    terms = [basis(lefts, n) / (1, 1, 2, 6)[n] / span**n for n in (3, 2, 1, 0)]
-    cubics = np.stack(terms, axis=2)
-    cubics[[0, -1], :, :2] = 0
+    tops, cubics = cubics_of(basis, knots, n_knots if natural else degree + 1, straight=True)
+    return tops, cubics / span ** np.arange(3.0, -1, -1)
+
+
+def cubics_of(basis: Any, knots: Array, n_active: int, straight: bool) -> tuple[Array, Array]:
+    """The same for a spline of SciPy's, which past the knots goes on `straight` or bends."""
+    lefts = np.append(knots[0], knots)
+    cubics = np.stack([basis(lefts, n) / (1, 1, 2, 6)[n] for n in (3, 2, 1, 0)], axis=2)
+    if straight:
+        cubics[[0, -1], :, :2] = 0
+    tops = np.arange(-1, len(knots)).clip(0, cubics.shape[1] - n_active)
     active = tops[:, None] + np.arange(n_active)
     return tops.astype(np.int32), np.take_along_axis(cubics, active[..., None], axis=1)
 

@@ -59,6 +59,11 @@ def hash_column(
     return encode_keys(column, encode, f"u{dtype}", team).view(dtype)
 
 
+def murmur3_hashes(column: Column, team: Team) -> Array:
+    """Each key's whole hash with seed 0, signed."""
+    return encode_keys(column, _encoder("murmur3", 0, 2**32), np.uint32, team).view(np.int32)
+
+
 def hash_levels(vocabulary: Vocabulary, salt: str, seed: int, buckets: int) -> Array:
     """What `hash_column` gives each level, by code."""
     out = np.zeros(vocabulary.n_codes, f"u{bucket_dtype(buckets)}")

@@ -73,16 +73,21 @@ def _log_variance(values: Array) -> float:
     return math.log(float(np.square(values, out=values).mean()) or 5e-324)
 
 
-def _best_power(logs: Array) -> float:
-    """Box-Cox's most likely, for sorted logs. Powers start from the end that keeps them small."""
+def box_cox_cost(logs: Array) -> tuple[Callable[[float], float], float]:
+    """For sorted logs: what the most likely power makes least, and how large that may be."""
     logs = logs - logs.mean()
     out, most = np.empty(len(logs)), _MOST_EXPONENT / max(-logs[0], logs[-1])
 
     def cost(power: float) -> float:
-        origin = logs[-1 if power > 0 else 0]
+        origin = logs[-1 if power > 0 else 0]  # the end that keeps the powers small
         raise_logs(logs, _nonzero(power), origin, most, out)
         return _log_variance(out) + 2 * power * float(origin)
 
+    return cost, most
+
+
+def _best_power(logs: Array) -> float:
+    cost, most = box_cox_cost(logs)
     return _least(cost, -most, most)
 
 

@@ -127,3 +127,10 @@ def transpose(values: Array, first_row: int, first_column: int, out: Array) -> N
             for row in range(u64(min(16, len(values) - top))):
                 stay_scalar()
                 cells[row] = values[u64(top) + row, u64(column)]
+
+
+@kernel
+def find_first_rows(codes: Array, rows: Array) -> None:
+    """Needs codes in range. A code that no row has is left alone."""
+    for row in range(len(codes) - 1, -1, -1):
+        rows[codes[u64(row)]] = row

@@ -51,3 +51,12 @@ def sweep(
             out[output, row], out[n_outputs, row] = choose(count > 0, mean, prior), prior
         row += 1
     return i64(row), i64(known)
+
+
+@kernel
+def mean_earlier(codes: Array, values: Array, sums: Array, out: Array) -> None:
+    """Give each row the mean of the earlier rows of its code, whose sum and count it adds to."""
+    for row in range(len(codes)):
+        prefetch(address_of(sums) + 16 * codes[min(row + AHEAD, len(codes) - 1)])
+        own = sums[codes[row]]
+        out[row], own[0], own[1] = own[0] / own[1], own[0] + values[row], own[1] + 1

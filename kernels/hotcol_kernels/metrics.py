@@ -59,13 +59,16 @@ def sum_ordered_pairs(highs: Array, high_weights: Array, lows: Array, running: A
 
     Both rise. `running[n]` is the weight of the first n lows.
     """
-    total = 0.0
+    total, tied = 0.0, False
     for ties in (False, True):
         high, low = u64(0), u64(0)
         while (high < len(highs)) & (low < len(lows)):
-            passed = (lows[low] < highs[high]) | (ties & (lows[low] == highs[high]))
+            equal = lows[low] == highs[high]
+            passed, tied = (lows[low] < highs[high]) | (ties & equal), tied | equal
             total += choose(passed, 0.0, high_weights[high] * running[low])
             high, low = high + u64(not passed), low + u64(passed)
         for rest in range(high, len(highs)):
             total += high_weights[rest] * running[low]
+        if not tied:
+            return total
     return total / 2

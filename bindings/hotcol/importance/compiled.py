@@ -66,8 +66,8 @@ def _agree(ours: Array, theirs: Array, rounded: bool) -> bool:
 
 
 def compiled_scores(
-    front: Front,
     compiled: tuple[Reading, Any],
+    front: Front,
     scorers: Scorers,
     effects: list[list[Effect]],
     orders: Array,

@@ -1,7 +1,7 @@
 """Permutation importance."""
 
-from collections.abc import Hashable
 from contextlib import suppress
+from functools import partial
 from numbers import Integral
 from types import SimpleNamespace
 from typing import Any
@@ -54,57 +54,82 @@ def permutation_importance(
     ('trees', [0.0, 0.5])
     """
     require("sklearn", "sklearn", "permutation_importance")
-    from hotcol.importance import adapting, compiled, general, scorers
-
     options = type("permutation_importance", (SimpleNamespace,), {})(**locals())
     n_repeats = check_integer(options, "n_repeats", 1, MAX_REPEATS)
     n_threads = available_cpus() if threads is None else check_integer(options, "threads", 1, 4096)
     if threads is None and n_jobs is not None and check_integer(options, "n_jobs", -4096, 4096) > 0:
         n_threads = min(n_threads, n_jobs)
-    table, y, weights = _separated(model, tables.as_table(X), y, sample_weight)
-    named = groups_of(groups, tables.names_of(table))
-    rows, orders = _draws(random_state, table.shape[0], max_samples, n_repeats)
-    if rows is not None:
-        table, y, weights = (
-            None if own is None else tables.rows_of(own, rows) for own in (table, y, weights)
-        )
-    model, scoring = adapting.as_estimator(model, table, y, scoring)
-    judges = scorers.Scorers(model, scoring, y, weights)
-    if y is None and judges.need_only_predictions:
-        raise HotcolError("y is needed, to score what the model predicts.")
-    front = Front(model, table, split=judges.need_only_predictions)
-    effects = [front.effects(columns) for _, columns in named]
-    try:
-        ready = compiled.compile_model(front, judges)
-        path, reason = ready[0].path, None
-    except UnreadableError as why:
-        path, reason = "general", str(why)
-        safe = judges.need_only_predictions and general.is_thread_safe(model)
-        n_threads = n_threads if safe or threads else 1
-    falls: dict[Hashable, Array] = {}
-    baselines = {}
-    with Team(n_threads) as team, LateBar("Shuffling", len(named) * n_repeats, progress) as bar:
-        found = (
-            general.general_scores(front, judges, effects, orders, team, bar)
-            if reason
-            else compiled.compiled_scores(front, ready, judges, effects, orders, team, bar)
-        )
-        for batch, repeats, scores in found:
-            for key, own in scores.items():
-                falls.setdefault(key, np.empty((len(named), n_repeats)))
-                falls[key][batch, repeats], baselines[key] = own[:, :1] - own[:, 1:], own[0, 0]
+    job = Shuffling(
+        model, X, y, scoring, n_repeats, random_state, sample_weight, max_samples, groups
+    )
+    with Team(n_threads if threads or job.thread_safe else 1) as team:
+        falls, baselines = job.falls(team, progress)
     shares = None
     with suppress(UnreadableError):
-        by_column = impurities(front)
-        shares = np.array([by_column[own].sum() for _, own in named])
-    names, keys = [name for name, _ in named], judges.given if judges.several else falls
+        by_column = impurities(job.front)
+        shares = np.array([by_column[own].sum() for _, own in job.groups])
+    names = [name for name, _ in job.groups]
     results = {
         key: Importances(
-            names, falls[key], float(baselines[key]), judges.label(key), shares, path, reason
+            names, own, baselines[key], job.scorers.label(key), shares, job.path, job.reason
         )
-        for key in keys
+        for key, own in falls.items()
     }
     return results.get(None, results)
+
+
+class Shuffling:
+    """One call, made ready: its `path` is chosen, and the `reason` if that is the general one."""
+
+    def __init__(
+        self,
+        model: Any,
+        X: Any,
+        y: Any,
+        scoring: Any,
+        n_repeats: int,
+        random_state: Any,
+        sample_weight: Any,
+        max_samples: float,
+        groups: Any,
+    ) -> None:
+        from hotcol.importance import adapting, compiled, general, scorers
+
+        table, y, weights = _separated(model, tables.as_table(X), y, sample_weight)
+        self.groups = groups_of(groups, tables.names_of(table))
+        rows, self._orders = _draws(random_state, table.shape[0], max_samples, n_repeats)
+        if rows is not None:
+            table, y, weights = (
+                None if own is None else tables.rows_of(own, rows) for own in (table, y, weights)
+            )
+        model, scoring = adapting.as_estimator(model, table, y, scoring)
+        self.n_rows, self.scorers = table.shape[0], scorers.Scorers(model, scoring, y, weights)
+        if y is None and self.scorers.need_only_predictions:
+            raise HotcolError("y is needed, to score what the model predicts.")
+        self.front = Front(model, table, split=self.scorers.need_only_predictions)
+        self.reason: str | None = None
+        try:
+            ready = compiled.compile_model(self.front, self.scorers)
+            self._scores: Any = partial(compiled.compiled_scores, ready)
+            self.path, self.thread_safe = ready[0].path, True
+        except UnreadableError as why:
+            self.path, self.reason, self._scores = "general", str(why), general.general_scores
+            self.thread_safe = self.scorers.need_only_predictions and general.is_thread_safe(model)
+
+    def falls(self, team: Team, progress: bool | None) -> tuple[dict[Any, Array], dict[Any, float]]:
+        """For each scorer, (groups x repeats) falls from its baseline, and that baseline."""
+        effects = [self.front.effects(columns) for _, columns in self.groups]
+        shape = len(effects), len(self._orders)
+        falls = {key: np.empty(shape) for key in self.scorers.given if self.scorers.several}
+        baselines = {}
+        with LateBar("Shuffling", shape[0] * shape[1], progress) as bar:
+            for batch, repeats, scores in self._scores(
+                self.front, self.scorers, effects, self._orders, team, bar
+            ):
+                for key, own in scores.items():
+                    falls.setdefault(key, np.empty(shape))[batch, repeats] = own[:, :1] - own[:, 1:]
+                    baselines[key] = float(own[0, 0])
+        return falls, baselines
 
 
 def impurity_importance(model: Any, X: Any) -> dict[str, float]:

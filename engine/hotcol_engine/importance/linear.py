@@ -74,16 +74,21 @@ class Linear:
         rows = np.concatenate([features, rest])
         starts = np.cumsum([0, *map(len, shuffles.groups), len(rest)])
         by_group = csc_array((weights[rows], rows, starts), (len(weights), len(starts) - 1))
-        terms = source = _dense(values @ by_group)
+        if isinstance(values, np.ndarray) and all(len(own) == 1 for own in shuffles.groups):
+            in_order = not len(rest) and (np.diff(rows) == 1).all()
+            terms = source = (values if in_order else values.take(rows, axis=1)) * weights[rows]
+        else:
+            terms = source = _dense(values @ by_group)
         if shuffles.source is not None:
             source = _dense(shuffles.source @ by_group[features])
-        largest = np.maximum(np.abs(terms).max(axis=0), np.abs(source).max(axis=0)).sum()
-        rounder = np.ldexp(1.5, np.frexp(largest)[1] + 2)
-        for own in [terms] if source is terms else [terms, source]:
+        both = [terms] if source is terms else [terms, source]
+        largest = max(max(own.max(), -own.min()) for own in both) * terms.shape[1]
+        rounder = np.ldexp(1.5, np.frexp(largest + abs(self._intercepts[output]))[1] + 2)
+        for own in both:
             own += rounder
             own -= rounder
-        intercept = self._intercepts[output] + rounder - rounder
-        return terms, source, 0, np.ones(len(shuffles.groups)), terms.sum(axis=1) + intercept
+        scores = np.einsum("ng->n", terms) + (self._intercepts[output] + rounder - rounder)
+        return terms, source, 0, np.ones(len(shuffles.groups)), scores
 
 
 def _dense(matrix: Any) -> Array:

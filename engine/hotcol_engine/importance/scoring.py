@@ -10,9 +10,10 @@ from hotcol_engine.importance.metrics import Summed
 from hotcol_engine.importance.model import MOST_GROUPS, MOST_ORDERS, Model, Shuffles
 from hotcol_engine.progress import Progress
 from hotcol_engine.team import Team, tiles_of
+from hotcol_kernels.gather import transpose
 from hotcol_kernels.jit import Array
 
-KEPT_BYTES = 1 << 27  # of the raw scores that wait for a metric that needs them whole
+KEPT_BYTES = 1 << 28  # of the raw scores that wait for a metric that needs them whole
 
 Scores = dict[Hashable, Any]
 
@@ -36,7 +37,7 @@ class Judge:
         """The groups that one pass can take: few enough, and with no feature in common."""
         most = MOST_GROUPS
         if self._whole:
-            each = 8 * self._n_rows * self._model.n_outputs * (1 + min(n_orders, MOST_ORDERS))
+            each = 8 * self._n_rows * self._model.n_outputs * min(n_orders, MOST_ORDERS)
             most = min(most, max(KEPT_BYTES // each, 1))
         batch, taken = list[int](), set[int]()
         for number, features in groups.items():
@@ -52,7 +53,7 @@ class Judge:
         """For each metric, (groups x 1 + orders): first as the rows are, then for each order."""
         one_pass = self._model.over(self._values, shuffles, exact_ties=bool(self._whole))
         cells, n_outputs = one_pass.cells, self._model.n_outputs
-        wanted = np.r_[cells[0, 0], cells[:, 1:].reshape(-1)]
+        wanted = np.sort(np.r_[cells[0, 0], cells[:, 1:].reshape(-1)])
         kept: dict[str, Array] = {}
 
         def score(piece: slice) -> Array:
@@ -63,8 +64,10 @@ class Judge:
                 if self._whole:
                     if not kept:  # the first to come knows their type
                         room = empty(len(wanted) * n_outputs * self._n_rows, raw.dtype)
-                        kept.setdefault("raw", room.reshape(len(wanted), n_outputs, -1))
-                    kept["raw"][:, :, rows] = raw.take(wanted, axis=2).transpose(2, 0, 1)
+                        kept.setdefault("raw", room.reshape(n_outputs, len(wanted), -1))
+                    own = raw if len(wanted) == raw.shape[2] else raw.take(wanted, axis=2)
+                    for output in range(n_outputs):
+                        transpose(own[output], 0, rows.start, kept["raw"][output])
             self._progress.advance((len(wanted) - 1) * (piece.stop - piece.start) / self._n_rows)
             return sums
 
@@ -75,8 +78,9 @@ class Judge:
             for (name, metric), own in zip(self._summed.items(), sums, strict=True)
         }
         if self._whole:
-            first, *others = self._team.map(self._whole, kept["raw"])
-            found |= tabulated(first, others, len(cells))
+            by_cell = self._team.map(self._whole, kept["raw"].transpose(1, 0, 2))
+            shuffled = [by_cell[place] for place in wanted.searchsorted(cells[:, 1:].reshape(-1))]
+            found |= tabulated(by_cell[0], shuffled, len(cells))
         return found
 
 

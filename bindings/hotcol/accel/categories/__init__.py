@@ -1,0 +1,1 @@
+"""The fast paths for category_encoders. Each module's `patch` puts its own in place."""

@@ -1,0 +1,145 @@
+"""TargetEncoder. The library reads the target and draws the folds; the sums are ours."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.preprocessing import TargetEncoder
+from sklearn.utils.validation import check_consistent_length, validate_data
+
+from hotcol.accel.levels import Levels, remembering, sums_by
+from hotcol.accel.matrices import gathered
+from hotcol.accel.patching import accelerate, team_for
+from hotcol.accel.sklearn.encoders import LEAST_ROWS, placed
+from hotcol.accel.sklearn.protocol import stand_in, transforms
+from hotcol_engine.tables import look_up
+from hotcol_engine.team import Team
+from hotcol_kernels.jit import Array
+
+
+class _Training(NamedTuple):
+    """Some rows that an encoding is learned from. Arrays have an item for each output."""
+
+    left_out: Array | None
+    means: Array
+    variances: Array | None
+
+
+class _Folds:
+    """Runs a method of the library's on a table that holds only each row's number."""
+
+    def __init__(self, method: Any, encoder: Any, X: Any, *args: Any, **kwargs: Any) -> None:
+        self.trainings: list[_Training] = []
+        self.folds, self._auto = np.zeros(len(X), np.uint32), encoder.smooth == "auto"
+        numbers = np.arange(len(X))[:, None]
+        probe = stand_in(
+            encoder,
+            _fit=lambda *_, **__: None,
+            _transform=lambda *_, **__: (numbers, np.ones(0, bool)),
+            _fit_encoding_binary_or_continuous=self._train,
+            _fit_encoding_multiclass=self._train,
+            _transform_X_ordinal=self._test,
+        )
+        method(probe, X, *args, **kwargs)
+        for name in ("target_type_", "classes_", "target_mean_"):
+            setattr(encoder, name, getattr(probe, name))
+
+    def _train(self, numbers: Array, y: Array, _: Any, mean: Any) -> None:
+        left_out = None
+        if self.trainings:
+            left_out = np.full(len(self.folds), 2, np.uint8)
+            left_out[numbers[:, 0]] = 0
+        else:
+            self.targets = [np.array(own, float) for own in y.reshape(len(y), -1).T]
+        variances = (
+            np.array([np.var(own) for own in y.reshape(len(y), -1).T]) if self._auto else None
+        )
+        self.trainings.append(_Training(left_out, np.ravel(mean).astype(float), variances))
+
+    def _test(self, out: Any, numbers: Any, unknown: Any, rows: Array, *_: Any) -> None:
+        self.folds[rows] = len(self.trainings) - 2
+
+
+def _encoding(
+    self: Any, codes: Array, n_codes: int, y: Array, output: int, training: _Training, team: Team
+) -> Array:
+    """By category. Their codes start from 1."""
+    counts, sums = sums_by(codes, n_codes, y, team, training.left_out)
+    mean = training.means[output]
+    with np.errstate(all="ignore"):
+        if training.variances is None:
+            values = (sums + self.smooth * mean) / (counts + self.smooth)
+        else:
+            means = sums / counts
+            if self.target_type_ == "continuous" or np.size(self.classes_) > 2 * len(
+                training.means
+            ):
+                errors = np.square(y - look_up(means, codes, team))
+                squares = sums_by(codes, n_codes, errors, team, training.left_out)[1]
+            else:
+                squares = sums * (1 - means)
+            trust = training.variances[output] * counts
+            trust /= trust + squares / counts
+            values = trust * means + (1 - trust) * mean
+    return np.where(np.isnan(values), mean, values)[1:]
+
+
+def _learn(original: Any, self: Any, X: Any, y: Any, params: Any, team: Team) -> tuple[Any, ...]:
+    """Fit. Returns each output's table of (codes x folds), each row's code in it, and its fold."""
+    check_consistent_length(X, y)
+    self._validate_params()
+    with remembering():
+        self._fit(X, handle_unknown="ignore", ensure_all_finite="allow-nan")
+        columns = placed(self, X, team, lambda _, levels, places: (levels.codes, places))
+    drawn = _Folds(original, self, X, y, **params)
+    whole, *folds = drawn.trainings
+
+    def learn(task: tuple[int, int]) -> tuple[Array, Array | None]:
+        (codes, places), output = columns[task[0]], task[1]
+        # The library counts a value that the given categories lack as their first.
+        own = look_up((places.clip(0) + 1).astype(np.uint32), codes, team)
+        sizes = own, len(self.categories_[task[0]]) + 1, drawn.targets[output], output
+        encoding, *by_fold = (_encoding(self, *sizes, rows, team) for rows in (whole, *folds))
+        if not folds:
+            return encoding, None
+        table = np.stack(by_fold, axis=1).take(places, axis=0)
+        table[places < 0] = folds[-1].means[output]
+        return encoding, table
+
+    tasks = [(n, output) for n in range(len(columns)) for output in range(len(drawn.targets))]
+    encodings, tables = zip(*team.map(learn, tasks, leaf=False), strict=True)
+    self.encodings_ = list(encodings)
+    return tables, [columns[number][0] for number, _ in tasks], drawn.folds
+
+
+def _fit(original: Any, self: Any, X: Any, y: Any) -> Any:
+    with team_for(len(X)) as team:
+        _learn(original, self, X, y, {}, team)
+    return self
+
+
+@transforms
+def _fit_transform(original: Any, self: Any, X: Any, y: Any, **params: Any) -> Array:
+    with team_for(len(X)) as team:
+        tables, codes, folds = _learn(original, self, X, y, params, team)
+        return gathered(tables, codes, team, folds)
+
+
+@transforms
+def _transform(original: Any, self: Any, X: Any) -> Array:
+    means = np.ravel(self.target_mean_)
+
+    def tables(number: int, levels: Levels, places: Array) -> list[tuple[Array, Array]]:
+        encodings = self.encodings_[number * len(means) :][: len(means)]
+        pairs = zip(encodings, means, strict=True)
+        return [(np.where(places < 0, mean, own.take(places)), levels.codes) for own, mean in pairs]
+
+    with team_for(len(X)) as team:
+        outputs = [output for own in placed(self, X, team, tables) for output in own]
+        validate_data(self, X=X, reset=False, skip_check_array=True)
+        return gathered([table for table, _ in outputs], [codes for _, codes in outputs], team)
+
+
+def patch() -> None:
+    accelerate(TargetEncoder, "fit", _fit, LEAST_ROWS)
+    accelerate(TargetEncoder, "fit_transform", _fit_transform, LEAST_ROWS)
+    accelerate(TargetEncoder, "transform", _transform, LEAST_ROWS)
