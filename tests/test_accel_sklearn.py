@@ -200,3 +200,9 @@ def test_importance(model, chosen):
     model.fit(X, X[:, 0])
     paths = same(lambda: permutation_importance(model, X, X[:, 0], **chosen))
     assert (paths == {"hotcol"}) != isinstance(model, KNeighborsRegressor)
+
+
+@pytest.mark.parametrize("method", ["box-cox", "yeo-johnson"])
+def test_lambdas_of_long_columns(method):
+    X = np.random.default_rng(0).gamma([0.5, 2, 30], size=(3000, 3))
+    assert same(lifecycle(lambda: library.PowerTransformer(method), X, X), 1e-6) == {"hotcol"}

@@ -116,7 +116,7 @@ def guarded(
             return result
         _note(method, n_rows, why)
         result = original(*args, **kwargs)
-        if own.strict:
+        if own.strict and why != SMALL:
             raise UnsupportedError(f"{method} cannot be accelerated: {why}.")
         return result
 

@@ -12,7 +12,7 @@ from sklearn.utils import check_array, resample
 from sklearn.utils.validation import FLOAT_DTYPES, check_is_fitted, validate_data
 
 from hotcol.accel.matrices import matrix
-from hotcol.accel.patching import DeclinedError, accelerate, team_for
+from hotcol.accel.patching import SMALL, DeclinedError, accelerate, team_for
 from hotcol.accel.sklearn.protocol import indicators, require_dense, stand_in, transforms
 from hotcol_engine.bins import MAX_BINS, Bins
 from hotcol_engine.buffers import empty, for_kernel
@@ -22,7 +22,7 @@ from hotcol_engine.team import tiles_of
 from hotcol_kernels.jit import Array
 from hotcol_kernels.numeric import BROKEN, power_map
 
-LEAST_ROWS = 20_000
+LEAST_ROWS, _LEAST_SEARCHED = 20_000, 2000
 _MOST_EXPONENT = 30  # of lambda times a log: past it the library's optimiser sees mostly rounding
 
 
@@ -123,11 +123,15 @@ def _lambda(find: Any) -> Callable[..., float]:
     def most_likely(original: Any, self: Any, x: Array) -> float:
         if x.dtype != np.float64:
             raise DeclinedError("the library's optimum in float32 is mostly rounding")
+        if find is box_cox and len(x) < _LEAST_SEARCHED:
+            # Even in strict mode: rounding decides the last step of SciPy's search, and
+            # scikit-learn's tests hold short columns to that step, which no other sum can repeat.
+            raise DeclinedError(SMALL)
         values = np.sort(x)
         values = values[: values.searchsorted(np.nan)]
         if len(values) < 3 or values[0] == values[-1]:
             raise DeclinedError("a column has too few values for a lambda")
-        if find is box_cox:  # by SciPy's own search, to stop where that does
+        if find is box_cox:  # by SciPy's own search, to stop near where that does
             power = brent(box_cox_cost(np.log(values))[0], brack=(-2.0, 2.0))
         else:
             power = find(values, None, "plain")[0]
@@ -241,7 +245,7 @@ def patch() -> None:
     accelerate(preprocessing.QuantileTransformer, "_dense_fit", _fit_quantiles, LEAST_ROWS, "fit")
     accelerate(preprocessing.QuantileTransformer, "_transform", _rank, LEAST_ROWS, "transform")
     for name, find in (("_box_cox_optimize", box_cox), ("_yeo_johnson_optimize", yeo_johnson)):
-        accelerate(preprocessing.PowerTransformer, name, _lambda(find), LEAST_ROWS // 10, "fit")
+        accelerate(preprocessing.PowerTransformer, name, _lambda(find), _LEAST_SEARCHED, "fit")
     accelerate(preprocessing.PowerTransformer, "transform", _raise, LEAST_ROWS)
     accelerate(
         preprocessing.SplineTransformer, "_get_base_knot_positions", _knots, LEAST_ROWS, "fit"
