@@ -130,3 +130,13 @@ def test_the_ipython_extension():
     assert _paths_of_a_fit() == {"hotcol"}
     shell.run_line_magic("unload_ext", "hotcol.accel")
     assert not _paths_of_a_fit()
+
+
+@pytest.mark.parametrize("first", ["sklearn.metrics", "sklearn.pipeline", "category_encoders"])
+def test_libraries_may_be_imported_later_and_in_any_order(first):
+    program = (
+        f"from hotcol import accel; accel.install(strict=True); import {first}\n"
+        "from sklearn.preprocessing import LabelEncoder; LabelEncoder().fit([1]); print(*accel.calls)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert printed == "('LabelEncoder.fit', 'hotcol')\n"

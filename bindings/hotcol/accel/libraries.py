@@ -2,6 +2,7 @@
 
 import sys
 import threading
+from functools import partial
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
@@ -37,38 +38,61 @@ def _is_tested(library: str) -> bool:
     return False
 
 
-def _patch(module: str) -> None:
-    library = module.partition(".")[0]
-    needed = [library, "pandas"] if library == "category_encoders" else [library]
-    if patching.settings and module not in _patched and all(map(_is_tested, needed)):
-        _patched.add(module)
-        for name in _PATCHES[module]:
-            import_module(f"hotcol.accel.{name}").patch()
+def _patch_imported() -> bool:
+    """Whether there was anything to patch."""
+    with _lock:
+        n_before = len(_patched)
+        for module in [module for module in _PATCHES if module in sys.modules]:
+            library = module.partition(".")[0]
+            needed = [library, "pandas"] if library == "category_encoders" else [library]
+            if patching.settings and module not in _patched and all(map(_is_tested, needed)):
+                _patched.add(module)
+                for name in _PATCHES[module]:
+                    import_module(f"hotcol.accel.{name}").patch()
+        return len(_patched) > n_before
 
 
-class _AfterImport:
-    """A finder that leaves the finding to the others. No program pays for a library it lacks."""
+class _AfterImport(threading.local):
+    """A finder that leaves the finding to the others, so that no library is imported for us.
 
-    def __init__(self) -> None:
-        self._finding: set[str] = set()
+    It patches when the outermost import ends: until then, a module that we need may be half made.
+    """
+
+    finding, depth = False, 0
 
     def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
-        if name not in _PATCHES or name in self._finding:
+        if self.finding or not name.startswith(("sklearn", "category_encoders", "joblib")):
             return None
-        self._finding.add(name)
+        self.finding = True
         try:
             spec = find_spec(name)
         finally:
-            self._finding.discard(name)
-        if spec and spec.loader:
-            run = spec.loader.exec_module
-
-            def run_and_patch(module: Any) -> None:
-                run(module)
-                _patch(module.__name__) if module.__name__ == name else None
-
-            spec.loader.exec_module = run_and_patch  # type: ignore[method-assign]
+            self.finding = False
+        if (
+            spec
+            and spec.loader
+            and "exec_module" not in getattr(spec.loader, "__dict__", ["exec_module"])
+        ):
+            vars(spec.loader)["exec_module"] = partial(self._run, spec.loader)
         return spec
+
+    def _run(self, loader: Any, module: Any) -> None:
+        vars(loader).pop("exec_module", None)
+        self.depth += 1
+        try:
+            loader.exec_module(module)
+        finally:
+            self.depth -= 1
+        self.patch()
+
+    def patch(self) -> None:
+        """Patching imports more, which is then patched in turn."""
+        self.depth += 1
+        try:
+            while self.depth == 1 and _patch_imported():
+                pass
+        finally:
+            self.depth -= 1
 
 
 _finder = _AfterImport()
@@ -82,8 +106,7 @@ def switch(settings: Settings | None) -> Settings | None:
             sys.meta_path.remove(_finder)
         if settings:
             sys.meta_path.insert(0, _finder)
-            for module in [module for module in _PATCHES if module in sys.modules]:
-                _patch(module)
+            _finder.patch()
         else:
             patching.undo_all()
             _patched.clear()

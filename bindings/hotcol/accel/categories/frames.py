@@ -53,13 +53,14 @@ def spread(by_code: Any, levels: Levels, team: Team) -> Array:
     return look_up(table, levels.codes, team)
 
 
-def text_index(levels: Levels, values: Any, codes: Array, like: Any) -> Any:
-    """The levels of these codes, without objects on the way. None if the library's are no `str`."""
-    if (
-        levels.family != TEXT
-        or like.dtype != "str"
-        or isinstance(values.dtype, pd.CategoricalDtype)
-    ):
+def level_index(levels: Levels, values: Any, codes: Array, like: Any) -> Any:
+    """The levels of these codes, in the type of the library's index of a few, and without its
+    Python loop. None unless they are plain numbers or text.
+    """
+    rows = levels.first_rows.take(codes)
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iuf":
+        return pd.Index(values.to_numpy().take(rows), like.dtype)
+    if levels.family != TEXT or like.dtype != "str" or values.dtype == "category":
         return None
-    rows, keys = to_arrow(levels.first_rows.take(codes)), levels.keys.combine_chunks()
-    return pd.Index(pd.array(take(keys, rows).cast("large_string"), like.dtype))
+    keys = take(levels.keys.combine_chunks(), to_arrow(rows))
+    return pd.Index(pd.array(keys.cast("large_string"), like.dtype))

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from category_encoders import OrdinalEncoder, utils
 
-from hotcol.accel.categories.frames import LEAST_ROWS, each_column, set_columns, text_index
+from hotcol.accel.categories.frames import LEAST_ROWS, each_column, level_index, set_columns
 from hotcol.accel.levels import Levels, with_memory
 from hotcol.accel.patching import DeclinedError, accelerate, replace
 from hotcol_engine.tables import look_up
@@ -19,20 +19,21 @@ _COVERED |= {"target_encoder", "m_estimate", "woe", "leave_one_out", "cat_boost"
 
 
 def _mapping(values: Any, levels: Levels, handle_missing: Any, start: int) -> Any:
-    """The library's, made from a row of each level or, for text, from two of them."""
+    """The library's, made from a row of each level or, if that will do, from two."""
     codes = levels.ordered(by_value=False)
     few = np.unique([codes[0], levels.missing_code or codes[0]])
     small = OrdinalEncoder._fit_column_mapping(
         values.take(np.sort(levels.first_rows.take(few))), handle_missing, start
     )
     present = codes[: len(codes) - bool(levels.missing_code)]
-    index = text_index(levels, values, present, small.index) if len(present) else None
+    index = level_index(levels, values, present, small.index) if len(present) else None
     if index is None:
         rows = np.sort(levels.first_rows[1:])
         return OrdinalEncoder._fit_column_mapping(values.take(rows), handle_missing, start)
     tail = small.to_numpy()[1:]
     numbers = np.r_[start : start + len(index), np.where(tail == -2, tail, start + len(index))]
-    mapping = pd.Series(numbers, index.append(small.index[1:]))
+    labels = pd.concat([pd.Series(own, dtype=index.dtype) for own in (index, small.index[1:])])
+    mapping = pd.Series(numbers, pd.Index(labels.array, index.dtype))
     levels.remember(mapping.index, codes)
     return mapping
 
@@ -83,6 +84,25 @@ def _encode(
     return set_columns(X_in, names, columns), mapping
 
 
+def _trusting_text(validate: Any) -> Any:
+    """It looks for None in Python, and an index of `str` has none. WOEEncoder passes it one."""
+
+    @wraps(validate)
+    def shortened(self: Any, supplied_mapping: Any) -> Any:
+        if not isinstance(supplied_mapping, list):
+            return validate(self, supplied_mapping)
+        validate(self, [own for own in supplied_mapping if not _is_of_text(own)])
+        return supplied_mapping
+
+    return shortened
+
+
+def _is_of_text(entry: Any) -> bool:
+    complete = isinstance(entry, dict) and {"col", "mapping", "data_type"} <= entry.keys()
+    mapping = entry["mapping"] if complete else None
+    return isinstance(mapping, pd.Series) and len(mapping) > 1 and mapping.index.dtype == "str"
+
+
 def _only_for_names(transform: Any) -> Any:
     """A fit ends by encoding all its rows, to learn the outputs' names. One row tells those."""
 
@@ -110,6 +130,8 @@ def _can_skip(self: Any) -> bool:
 
 def patch() -> None:
     accelerate(OrdinalEncoder, "ordinal_encoding", _encode, LEAST_ROWS)
+    validate = _trusting_text(OrdinalEncoder._validate_supplied_mapping)
+    replace(OrdinalEncoder, "_validate_supplied_mapping", validate)
     replace(utils.BaseEncoder, "fit", with_memory(utils.BaseEncoder.fit))
     for mixin in (utils.SupervisedTransformerMixin, utils.UnsupervisedTransformerMixin):
         replace(mixin, "transform", _only_for_names(mixin.transform))

@@ -10,10 +10,10 @@ from sklearn.utils import check_random_state
 from hotcol.accel.categories.frames import (
     LEAST_ROWS,
     each_column,
+    level_index,
     one_of_each,
     set_columns,
     spread,
-    text_index,
 )
 from hotcol.accel.levels import NAN, Levels, sums_by
 from hotcol.accel.patching import DeclinedError, accelerate
@@ -102,7 +102,7 @@ def _column_maps(self: Any, X: Any, y: Any, names: Any) -> dict[Any, Any]:
             return self._fit_column_map(few, pd.Series(levels.codes.take(rows), dtype=float))
 
         codes = levels.ordered(by_value=True)
-        index = text_index(levels, series, codes, labelled(np.unique(codes[[0, -1]])).index)
+        index = level_index(levels, series, codes, labelled(np.unique(codes[[0, -1]])).index)
         if index is None:
             table = labelled(codes)
             codes, index = table["sum"].to_numpy(int), table.index

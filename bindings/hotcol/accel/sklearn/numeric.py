@@ -1,6 +1,7 @@
 """KBinsDiscretizer, QuantileTransformer, PowerTransformer and SplineTransformer."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -49,6 +50,11 @@ def _like(X: Array, fill: Callable[[int, Array, Array], object]) -> Array:
         return matrix(X.shape, X.dtype, tile, team, "F" if X.strides[0] < X.strides[1] else "C")
 
 
+def _adopt(self: Any, probe: Any) -> None:
+    learned = vars(probe).keys() & {"bin_edges_", "n_bins_", "_encoder", "lambdas_", "_scaler"}
+    vars(self).update({name: vars(probe)[name] for name in learned})
+
+
 def _fit_bins(original: Any, self: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
     require_dense(X)
     if sample_weight is not None or self.strategy == "kmeans":
@@ -58,8 +64,7 @@ def _fit_bins(original: Any, self: Any, X: Any, y: Any = None, sample_weight: An
     if self.subsample is not None and len(X) > self.subsample:
         X = resample(X, replace=True, n_samples=self.subsample, random_state=self.random_state)
     probe = original(stand_in(self), _sorted_columns(X) if self.strategy == "quantile" else X)
-    learned = vars(probe).keys() & {"bin_edges_", "n_bins_", "_encoder"}
-    vars(self).update({name: getattr(probe, name) for name in learned})
+    _adopt(self, probe)
     return self
 
 
@@ -119,30 +124,59 @@ def _rank(original: Any, self: Any, X: Any, inverse: bool = False) -> Array:
     return X
 
 
-def _lambda(find: Any) -> Callable[..., float]:
-    def most_likely(original: Any, self: Any, x: Array) -> float:
-        if x.dtype != np.float64:
-            raise DeclinedError("the library's optimum in float32 is mostly rounding")
-        if find is box_cox and len(x) < _LEAST_SEARCHED:
-            # Even in strict mode: rounding decides the last step of SciPy's search, and
-            # scikit-learn's tests hold short columns to that step, which no other sum can repeat.
-            raise DeclinedError(SMALL)
-        values = np.sort(x)
-        values = values[: values.searchsorted(np.nan)]
-        if len(values) < 3 or values[0] == values[-1]:
-            raise DeclinedError("a column has too few values for a lambda")
-        if find is box_cox:  # by SciPy's own search, to stop near where that does
-            power = brent(box_cox_cost(np.log(values))[0], brack=(-2.0, 2.0))
-        else:
-            power = find(values, None, "plain")[0]
-        ends = values[[0, -1]]
-        logs = np.log(ends) if find is box_cox else np.log1p(np.abs(ends)) * np.sign(ends)
-        exponents = np.abs(logs * np.where((ends < 0), 2 - power, power))
-        if exponents.max() > _MOST_EXPONENT or np.ptp(logs) < 0.1:
-            raise DeclinedError("a column's lambda is too extreme to be matched")
-        return np.float64(power)
+def _most_likely(method: str, column: Array) -> float | None:
+    """None for a constant, which the library deals with itself."""
+    values = np.sort(column)
+    values = values[: values.searchsorted(np.nan)]
+    if len(values) and values[0] == values[-1]:
+        return None
+    if len(values) < 3:
+        raise DeclinedError("a column has too few values for a lambda")
+    ends = values[[0, -1]]
+    if method == "box-cox":  # by SciPy's own search, to stop near where that does
+        power, logs = brent(box_cox_cost(np.log(values))[0], brack=(-2.0, 2.0)), np.log(ends)
+    else:
+        power, logs = yeo_johnson(values, None, "plain")[0], np.log1p(np.abs(ends)) * np.sign(ends)
+    exponents = np.abs(logs * np.where(ends < 0, 2 - power, power))
+    if exponents.max() > _MOST_EXPONENT or np.ptp(logs) < 0.1:
+        raise DeclinedError("a column's lambda is too extreme to be matched")
+    return float(power)
 
-    return most_likely
+
+def _fit_powers(
+    original: Any, self: Any, X: Any, y: Any = None, force_transform: bool = False
+) -> Any:
+    """The library is given the lambdas, and the columns in the order that it is fastest on."""
+    require_dense(X)
+    if self.method == "box-cox" and len(X) < _LEAST_SEARCHED:
+        # Even in strict mode: rounding decides the last step of SciPy's search, and
+        # scikit-learn's tests hold short columns to that step, which no other sum can repeat.
+        raise DeclinedError(SMALL)
+    X = self._check_input(X, in_fit=True, check_positive=True)
+    if X.dtype != np.float64:
+        raise DeclinedError("the library's optimum in float32 is mostly rounding")
+    columns = np.array(X.T, order="C")
+    with team_for(len(X)) as team:
+        powers = team.map(partial(_most_likely, self.method), columns)
+    known = {own.ctypes.data: power for own, power in zip(columns, powers, strict=True)}
+    if self.method == "box-cox" and None in powers:
+        raise DeclinedError("a column is constant")
+
+    def optimum(column: Array) -> float | None:
+        return known[column.ctypes.data]
+
+    probe = stand_in(
+        self,
+        copy=True,
+        _check_input=lambda own, **_: own,
+        _box_cox_optimize=optimum,
+        _yeo_johnson_optimize=optimum,
+    )
+    made = original(probe, columns.T, y, force_transform)
+    _adopt(self, probe)
+    if force_transform:
+        X[:] = made
+    return X
 
 
 @transforms
@@ -244,8 +278,7 @@ def patch() -> None:
     accelerate(preprocessing.KBinsDiscretizer, "transform", _bin, LEAST_ROWS)
     accelerate(preprocessing.QuantileTransformer, "_dense_fit", _fit_quantiles, LEAST_ROWS, "fit")
     accelerate(preprocessing.QuantileTransformer, "_transform", _rank, LEAST_ROWS, "transform")
-    for name, find in (("_box_cox_optimize", box_cox), ("_yeo_johnson_optimize", yeo_johnson)):
-        accelerate(preprocessing.PowerTransformer, name, _lambda(find), _LEAST_SEARCHED, "fit")
+    accelerate(preprocessing.PowerTransformer, "_fit", _fit_powers, _LEAST_SEARCHED, "fit")
     accelerate(preprocessing.PowerTransformer, "transform", _raise, LEAST_ROWS)
     accelerate(
         preprocessing.SplineTransformer, "_get_base_knot_positions", _knots, LEAST_ROWS, "fit"

@@ -1,14 +1,18 @@
 """TargetEncoder. The library reads the target and draws the folds; the sums are ours."""
 
+from collections.abc import Iterator
+from functools import wraps
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.model_selection import BaseCrossValidator, KFold, StratifiedKFold
 from sklearn.preprocessing import TargetEncoder
+from sklearn.utils import indexable
 from sklearn.utils.validation import check_consistent_length, validate_data
 
 from hotcol.accel.levels import Levels, remembering, sums_by
 from hotcol.accel.matrices import gathered
-from hotcol.accel.patching import accelerate, team_for
+from hotcol.accel.patching import accelerate, replace, team_for
 from hotcol.accel.sklearn.encoders import LEAST_ROWS, placed
 from hotcol.accel.sklearn.protocol import stand_in, transforms
 from hotcol_engine.tables import look_up
@@ -22,6 +26,7 @@ class _Training(NamedTuple):
     left_out: Array | None
     means: Array
     variances: Array | None
+    flags: bool  # whether the target is all 0 and 1
 
 
 class _Folds:
@@ -49,11 +54,12 @@ class _Folds:
             left_out = np.full(len(self.folds), 2, np.uint8)
             left_out[numbers[:, 0]] = 0
         else:
+            self._flags = y.dtype.kind in "iu" and 0 <= y.min() <= y.max() <= 1
             self.targets = [np.array(own, float) for own in y.reshape(len(y), -1).T]
-        variances = (
-            np.array([np.var(own) for own in y.reshape(len(y), -1).T]) if self._auto else None
-        )
-        self.trainings.append(_Training(left_out, np.ravel(mean).astype(float), variances))
+        means, variances = np.ravel(mean).astype(float), None
+        if self._auto:
+            variances = means * (1 - means) if self._flags else np.ravel(np.var(y))
+        self.trainings.append(_Training(left_out, means, variances, self._flags))
 
     def _test(self, out: Any, numbers: Any, unknown: Any, rows: Array, *_: Any) -> None:
         self.folds[rows] = len(self.trainings) - 2
@@ -70,9 +76,7 @@ def _encoding(
             values = (sums + self.smooth * mean) / (counts + self.smooth)
         else:
             means = sums / counts
-            if self.target_type_ == "continuous" or np.size(self.classes_) > 2 * len(
-                training.means
-            ):
+            if not training.flags:
                 errors = np.square(y - look_up(means, codes, team))
                 squares = sums_by(codes, n_codes, errors, team, training.left_out)[1]
             else:
@@ -139,7 +143,21 @@ def _transform(original: Any, self: Any, X: Any) -> Array:
         return gathered([table for table, _ in outputs], [codes for _, codes in outputs], team)
 
 
+def _with_quick_indices(split: Any) -> Any:
+    @wraps(split)
+    def quick(self: Any, X: Any, y: Any = None, groups: Any = None) -> Iterator[Any]:
+        """The library's picks its rows with a branch for each, which takes as long as our part."""
+        if type(self) not in (KFold, StratifiedKFold):
+            yield from split(self, X, y, groups)
+            return
+        for tested in self._iter_test_masks(*indexable(X, y, groups)):
+            yield np.flatnonzero(~tested), np.flatnonzero(tested)
+
+    return quick
+
+
 def patch() -> None:
+    replace(BaseCrossValidator, "split", _with_quick_indices(BaseCrossValidator.split))
     accelerate(TargetEncoder, "fit", _fit, LEAST_ROWS)
     accelerate(TargetEncoder, "fit_transform", _fit_transform, LEAST_ROWS)
     accelerate(TargetEncoder, "transform", _transform, LEAST_ROWS)
