@@ -1,6 +1,8 @@
 """The same calls with and without the accelerator, and what must then be equal."""
 
+import re
 import warnings
+from collections import Counter
 from contextlib import contextmanager
 
 import numpy as np
@@ -31,8 +33,8 @@ def _outcome(call):
             result = call()
         except Exception as error:
             return type(error), str(error)[:40]
-    said = {(warning.category, str(warning.message)) for warning in caught}
-    return result, said, np.random.random()
+    said = Counter((warning.category, str(warning.message)) for warning in caught)
+    return result, set(said), np.random.random(), said.total()
 
 
 def assert_alike(ours, theirs, tolerance=1e-9):
@@ -81,8 +83,12 @@ def same(call, tolerance=1e-9):
     theirs = _outcome(call)
     with accelerated() as paths:
         ours = _outcome(call)
-    assert_alike(ours, theirs, tolerance)
-    return {path for _, path in paths}
+    assert_alike(ours[:3], theirs[:3], tolerance)
+    taken = {path for _, path in paths}
+    if len(theirs) > 2:  # a valid call falls back for a reason, and not by a fault of ours
+        assert not any(re.match(r"(?!Arrow)\w+Error: ", path) for path in taken), taken
+        assert ours[3] <= theirs[3]  # warnings
+    return taken
 
 
 def lifecycle(make, train, new, y=None):

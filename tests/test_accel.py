@@ -136,7 +136,8 @@ def test_the_ipython_extension():
 def test_libraries_may_be_imported_later_and_in_any_order(first):
     program = (
         f"from hotcol import accel; accel.install(strict=True); import {first}\n"
-        "from sklearn.preprocessing import LabelEncoder; LabelEncoder().fit([1]); print(*accel.calls)"
+        "from sklearn.preprocessing import LabelEncoder\n"
+        "LabelEncoder().fit([1]); print(*accel.calls)"
     )
     printed = subprocess.check_output([sys.executable, "-c", program], text=True)
     assert printed == "('LabelEncoder.fit', 'hotcol')\n"

@@ -10,6 +10,7 @@ from sklearn.ensemble import RandomForestRegressor
 from sklearn.feature_extraction import FeatureHasher
 from sklearn.inspection import permutation_importance
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsRegressor
 
 from tests.differential import KINDS, lifecycle, same, tables
@@ -206,3 +207,9 @@ def test_importance(model, chosen):
 def test_lambdas_of_long_columns(method):
     X = np.random.default_rng(0).gamma([0.5, 2, 30], size=(3000, 3))
     assert same(lifecycle(lambda: library.PowerTransformer(method), X, X), 1e-6) == {"hotcol"}
+
+
+def test_folds_that_repeat_rows():
+    X, y = np.arange(90)[:, None] % 4, np.random.default_rng(0).normal(size=90)
+    cv = [(np.r_[train, train[::3]], test) for train, test in KFold(3).split(X)]
+    assert same(lambda: library.TargetEncoder(cv=cv).fit_transform(X, y))

@@ -1,12 +1,22 @@
 """Run an unchanged program with the accelerator on."""
 
 import argparse
+import builtins
 import os
 import runpy
 import sys
-import traceback
+from importlib.machinery import SourceFileLoader
+from types import ModuleType
 
 from hotcol.accel import install
+
+
+def _run_script(path: str, main: ModuleType) -> None:
+    """As Python does. `runpy` would take the module away when the script's last line has run."""
+    main.__file__ = path = os.path.abspath(path)
+    main.__loader__ = loader = SourceFileLoader("__main__", path)
+    sys.path[: not sys.flags.safe_path] = [os.path.dirname(os.path.realpath(path))]
+    exec(compile(loader.get_data(path), path, "exec", dont_inherit=True), vars(main))
 
 
 def main() -> None:
@@ -18,26 +28,27 @@ def main() -> None:
     )
     parser.add_argument("-v", "--verbose", action="store_true", help="log which path ran, and why")
     parser.add_argument("--strict", action="store_true", help="raise instead of falling back")
-    parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="run a module")
-    parser.add_argument("script", nargs=argparse.REMAINDER, help="run a file")
-    options = parser.parse_args()
-    if not (command := options.module or options.script):
+    parser.add_argument("-m", dest="module", action="store_true", help="run a module")
+    given = sys.argv[1:]
+    n_own = next((n for n, word in enumerate(given) if not word.startswith("-")), len(given))
+    options, sys.argv = parser.parse_args(given[:n_own]), given[n_own:]
+    if not sys.argv:
         parser.error("name a script, or a module after -m")
-    if not options.module and not os.path.exists(command[0]):
-        parser.error(f"there is no file {command[0]!r}")
-    sys.argv = sys.argv[sys.argv.index(command[0], 1) :]
+    if not options.module and not os.path.isfile(sys.argv[0]):
+        parser.error(f"there is no file {sys.argv[0]!r}")
     install(strict=options.strict, verbose=options.verbose)
+    sys.modules["__main__"] = program = ModuleType("__main__")
+    vars(program)["__builtins__"] = builtins
     try:
         if options.module:
-            runpy.run_module(command[0], run_name="__main__", alter_sys=True)
+            runpy._run_module_as_main(sys.argv[0])  # type: ignore[attr-defined]
         else:
-            sys.path[: not sys.flags.safe_path] = [os.path.dirname(os.path.realpath(command[0]))]
-            runpy.run_path(command[0], run_name="__main__")
+            _run_script(sys.argv[0], program)
     except Exception as error:
         own = error.__traceback__
         while own and own.tb_frame.f_globals.get("__file__") in (__file__, runpy.__file__):
             own = own.tb_next
-        traceback.print_exception(type(error), error, own)
+        sys.excepthook(type(error), error.with_traceback(own), own)
         sys.exit(1)
 
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from hotcol.accel.patching import DeclinedError
 from hotcol.frames import frame_of
-from hotcol_engine.buffers import empty, to_arrow
+from hotcol_engine.buffers import to_arrow, zeros
 from hotcol_engine.columns import NUMBERS, TEXT, is_string, tidy, value_type
 from hotcol_engine.levels import sorted_codes
 from hotcol_engine.numbers import is_valid
@@ -102,6 +102,12 @@ class Levels:
         self.n_codes, self.missing_code = self._vocabulary.n_codes, self._vocabulary.missing_code
         self.spellings = spellings if self.missing_code else set()
         self._placed: tuple[Any, Array] | None = None
+
+    def require_one_spelling(self) -> None:
+        if len(self.spellings) > 1:
+            raise DeclinedError(f"a column mixes {' and '.join(sorted(self.spellings))}")
+        if OTHER in self.spellings:
+            raise DeclinedError("a column holds pd.NA or NaT")
 
     @cached_property
     def first_rows(self) -> Array:
@@ -213,11 +219,11 @@ def each_level(
 
 
 def sums_by(
-    codes: Array, n_codes: int, values: Array, team: Team, left_out: Array | None = None
+    codes: Array, n_codes: int, values: Array, team: Team, weights: Array | None = None
 ) -> tuple[Array, Array]:
-    """Each code's rows, and the sum of their values. `left_out` is 2 for such rows, or else 0."""
-    if left_out is None:
-        (left_out := empty(len(codes), np.uint8)).fill(0)
-    (tally := Tally(2, sums=True)).add(codes, n_codes, team, left_out, values)
+    """Each code's rows, and the sum of their values."""
+    (tally := Tally(2, sums=True)).add(
+        codes, n_codes, team, zeros(len(codes), "u1"), values, weights
+    )
     counts, sums = tally.table(n_codes).T
     return counts, sums

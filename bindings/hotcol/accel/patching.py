@@ -12,7 +12,7 @@ from hotcol.text import printable
 from hotcol_engine.errors import HotcolError
 from hotcol_engine.team import Team, available_cpus
 
-FAST, SMALL = "hotcol", "too small to gain"
+FAST, SMALL, INVERSE = "hotcol", "too small to gain", "it is an inverse"
 _THREADED_ROWS = 1 << 15
 
 
@@ -116,7 +116,7 @@ def guarded(
             return result
         _note(method, n_rows, why)
         result = original(*args, **kwargs)
-        if own.strict and why != SMALL:
+        if own.strict and why not in (SMALL, INVERSE):
             raise UnsupportedError(f"{method} cannot be accelerated: {why}.")
         return result
 

@@ -2,6 +2,7 @@
 
 import copy
 import hashlib
+from functools import wraps
 from typing import Any
 
 import category_encoders as library
@@ -10,7 +11,7 @@ import pandas as pd
 from category_encoders import utils
 
 from hotcol.accel.categories.frames import LEAST_ROWS, each_column, one_of_each, set_columns, spread
-from hotcol.accel.levels import NAN, NONE, Levels
+from hotcol.accel.levels import Levels
 from hotcol.accel.patching import DeclinedError, accelerate, replace, team_for
 from hotcol_engine.buffers import empty, zeros
 from hotcol_engine.columns import NUMBERS, TEXT
@@ -46,6 +47,7 @@ def _blocks(original: Any, self: Any, X_in: Any, cols: Any = None) -> Any:
 
 
 def _with_digits(original: Any) -> Any:
+    @wraps(original)
     def digits(self: Any) -> Any:
         """The library works out each level's digits in Python."""
         mappings = [own["mapping"] for own in self.ordinal_encoder.category_mapping]
@@ -94,8 +96,7 @@ def _count(original: Any, self: Any, X: Any) -> Any:
     """The library encodes a row of each level or, for text, only those that it must judge."""
 
     def counts(name: Any, values: Any, levels: Levels, team: Team) -> Array:
-        if len(levels.spellings) > 1 or levels.spellings - {NAN, NONE}:
-            raise DeclinedError("a column mixes missing values")
+        levels.require_one_spelling()
         alone, rows, known = copy.copy(self), one_of_each(values, levels), self.mapping[name]
         alone.cols = [name]
         if (
@@ -130,7 +131,8 @@ def _hash(original: Any, self: Any, df: Any, N: int) -> Any:
             raise DeclinedError(f"a column holds numbers as {values.dtype}")
         if values.dtype.kind == "f" and np.signbit(values[values == 0]).any():
             raise DeclinedError("a column holds -0.0")
-        if len(levels.spellings) > 1 or (values.dtype == object and levels.family == NUMBERS):
+        levels.require_one_spelling()
+        if values.dtype == object and levels.family == NUMBERS:
             raise DeclinedError("a column's equal values may be spelt differently")
         found = [
             N if value is None else int.from_bytes(make(str(value).encode()).digest()) % N

@@ -12,7 +12,7 @@ from sklearn.utils._missing import is_scalar_nan
 from sklearn.utils._set_output import _get_output_config
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from hotcol.accel.levels import NAN, NONE, OTHER, Levels, each_level, with_memory
+from hotcol.accel.levels import NAN, NONE, Levels, each_level, with_memory
 from hotcol.accel.matrices import bits_of, gathered
 from hotcol.accel.patching import DeclinedError, accelerate, replace, team_for
 from hotcol.accel.sklearn.protocol import indicators, is_frame, require_dense, stand_in, transforms
@@ -56,14 +56,9 @@ def _values_at(column: Any, rows: Array) -> Array:
     return values
 
 
-def _require_one_spelling(levels: Levels) -> None:
-    if len(levels.spellings) > 1 or OTHER in levels.spellings:
-        raise DeclinedError(f"a column mixes {' and '.join(sorted(levels.spellings))} with values")
-
-
 def _categories(column: Any, levels: Levels) -> tuple[Array, Array]:
     """As the library sorts them, and their codes."""
-    _require_one_spelling(levels)
+    levels.require_one_spelling()
     codes = levels.ordered(by_value=True)
     categories = _values_at(column, levels.first_rows.take(codes))
     if levels.missing_code and categories.dtype == object:
@@ -89,7 +84,7 @@ def _fit(
 
     def learn(number: int, levels: Levels) -> tuple[Any, Array | None]:
         if given:
-            _require_one_spelling(levels)
+            levels.require_one_spelling()
             return levels, None
         categories, codes = _categories(columns[number], levels)
         return categories, levels.counts(team).take(codes) if self._infrequent_enabled else None
@@ -129,7 +124,7 @@ def placed(self: Any, X: Any, team: Team, use: Callable[[int, Levels, Array], An
 
     def place(number: int, levels: Levels) -> Any:
         categories, column = self.categories_[number], columns[number]
-        _require_one_spelling(levels)
+        levels.require_one_spelling()
         numeric = isinstance(column, np.ndarray) and column.dtype.kind in "iuf"
         if numeric and (categories.dtype.kind not in "iuf" or is_scalar_nan(categories[0])):
             raise DeclinedError("a column holds numbers, and its categories are none")
@@ -228,7 +223,7 @@ def _fit_and_label(original: Any, self: Any, y: Any) -> Array:
 def _label(original: Any, self: Any, y: Any) -> Array:
     check_is_fitted(self)
     with team_for(len(y)) as team:
-        _require_one_spelling(levels := Levels(_labels(y, self.classes_.dtype), team))
+        (levels := Levels(_labels(y, self.classes_.dtype), team)).require_one_spelling()
         if ((places := levels.places(self.classes_, team, spelt=True))[1:] < 0).any():
             raise DeclinedError("a label is unknown")
         return look_up(places, levels.codes, team)

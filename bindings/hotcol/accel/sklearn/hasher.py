@@ -38,10 +38,12 @@ def _features(rows: Any, input_type: str) -> tuple[pa.Array, Array | None, Array
     if input_type == "dict":
         keys = list(chain.from_iterable(rows))
         values = list(chain.from_iterable(map(dict.values, rows)))
-    else:
+    elif input_type == "pair":
         if set(map(len, pairs := list(chain.from_iterable(rows)))) - {2}:
             raise DeclinedError("a feature is no pair")
         keys, values = (list(map(itemgetter(side), pairs)) for side in (0, 1))
+    else:
+        raise DeclinedError(f"the input type is {input_type}")
     return *_valued(keys, values), _lengths(rows)
 
 
@@ -71,7 +73,7 @@ def _valued(keys: list[Any], values: list[Any]) -> tuple[pa.Array, Array | None]
 def _hash(original: Any, self: Any, raw_X: Any) -> Any:
     if not isinstance(raw_X, list | tuple | np.ndarray) and not hasattr(raw_X, "iloc"):
         raise DeclinedError(f"the input is a {type(raw_X).__name__}, which may be read only once")
-    if np.dtype(self.dtype) not in (np.float32, np.float64) or self.input_type not in _INPUTS:
+    if np.dtype(self.dtype) not in (np.float32, np.float64):
         raise DeclinedError(f"the output's type is {np.dtype(self.dtype)}")
     rows = raw_X if isinstance(raw_X, list) else list(raw_X)
 
@@ -99,9 +101,6 @@ def _hash(original: Any, self: Any, raw_X: Any) -> Any:
     made = csr(values, indices, np.concatenate(offsets), self.n_features)
     made.has_canonical_format = True
     return made
-
-
-_INPUTS = ("dict", "pair", "string")
 
 
 def patch() -> None:

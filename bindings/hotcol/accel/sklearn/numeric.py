@@ -13,7 +13,7 @@ from sklearn.utils import check_array, resample
 from sklearn.utils.validation import FLOAT_DTYPES, check_is_fitted, validate_data
 
 from hotcol.accel.matrices import matrix
-from hotcol.accel.patching import SMALL, DeclinedError, accelerate, team_for
+from hotcol.accel.patching import INVERSE, SMALL, DeclinedError, accelerate, team_for
 from hotcol.accel.sklearn.protocol import indicators, require_dense, stand_in, transforms
 from hotcol_engine.bins import MAX_BINS, Bins
 from hotcol_engine.buffers import empty, for_kernel
@@ -103,7 +103,7 @@ def _rank(original: Any, self: Any, X: Any, inverse: bool = False) -> Array:
     require_dense(X)
     quantiles, normal = self.quantiles_.T, self.output_distribution == "normal"
     if inverse:
-        return original(self, X, inverse)
+        raise DeclinedError(INVERSE)
     if not 1 < quantiles.shape[1] < MAX_BINS or not (np.diff(quantiles) >= 0).all():
         raise DeclinedError("the quantiles are one, too many, missing or out of order")
     maps = [QuantileMap(own.astype(float), pinned=not normal) for own in quantiles]

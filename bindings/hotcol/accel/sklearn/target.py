@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_consistent_length, validate_data
 
 from hotcol.accel.levels import Levels, remembering, sums_by
 from hotcol.accel.matrices import gathered
-from hotcol.accel.patching import accelerate, replace, team_for
+from hotcol.accel.patching import DeclinedError, accelerate, replace, team_for
 from hotcol.accel.sklearn.encoders import LEAST_ROWS, placed
 from hotcol.accel.sklearn.protocol import stand_in, transforms
 from hotcol_engine.tables import look_up
@@ -23,7 +23,7 @@ from hotcol_kernels.jit import Array
 class _Training(NamedTuple):
     """Some rows that an encoding is learned from. Arrays have an item for each output."""
 
-    left_out: Array | None
+    weights: Array | None  # how often each row is among them, unless all are once
     means: Array
     variances: Array | None
     flags: bool  # whether the target is all 0 and 1
@@ -49,17 +49,19 @@ class _Folds:
             setattr(encoder, name, getattr(probe, name))
 
     def _train(self, numbers: Array, y: Array, _: Any, mean: Any) -> None:
-        left_out = None
+        weights = None
         if self.trainings:
-            left_out = np.full(len(self.folds), 2, np.uint8)
-            left_out[numbers[:, 0]] = 0
+            weights = np.bincount(numbers[:, 0], minlength=len(self.folds))
+            weights = weights.astype(np.uint8 if weights.max() < 256 else float)
+        elif y.dtype not in (np.int32, np.int64, np.float32, np.float64):
+            raise DeclinedError(f"the target holds {y.dtype}")
         else:
             self._flags = y.dtype.kind in "iu" and 0 <= y.min() <= y.max() <= 1
             self.targets = [np.array(own, float) for own in y.reshape(len(y), -1).T]
         means, variances = np.ravel(mean).astype(float), None
         if self._auto:
             variances = means * (1 - means) if self._flags else np.ravel(np.var(y))
-        self.trainings.append(_Training(left_out, means, variances, self._flags))
+        self.trainings.append(_Training(weights, means, variances, self._flags))
 
     def _test(self, out: Any, numbers: Any, unknown: Any, rows: Array, *_: Any) -> None:
         self.folds[rows] = len(self.trainings) - 2
@@ -69,7 +71,7 @@ def _encoding(
     self: Any, codes: Array, n_codes: int, y: Array, output: int, training: _Training, team: Team
 ) -> Array:
     """By category. Their codes start from 1."""
-    counts, sums = sums_by(codes, n_codes, y, team, training.left_out)
+    counts, sums = sums_by(codes, n_codes, y, team, training.weights)
     mean = training.means[output]
     with np.errstate(all="ignore"):
         if training.variances is None:
@@ -78,7 +80,7 @@ def _encoding(
             means = sums / counts
             if not training.flags:
                 errors = np.square(y - look_up(means, codes, team))
-                squares = sums_by(codes, n_codes, errors, team, training.left_out)[1]
+                squares = sums_by(codes, n_codes, errors, team, training.weights)[1]
             else:
                 squares = sums * (1 - means)
             trust = training.variances[output] * counts
