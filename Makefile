@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint compat bench
+.PHONY: demo test lint compat kernels bench bench-billion
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -36,6 +36,22 @@ compat: build/older/sklearn
 	$(BIN)/python -m tests.compat
 	PYTHONPATH=$(CURDIR)/build/older $(BIN)/python -m tests.compat
 	PYTHONPATH=$(CURDIR)/build/older $(BIN)/pytest -q tests/test_accel_sklearn.py
+
+KERNEL_TESTS := $(addprefix tests/test_,$(addsuffix .py,keys vocabulary hashing frequency target \
+	roles binning label indicators features cross similarity scaling expansion waves embedding \
+	choosing limits fitted_file))
+
+# Kernels check no bounds. Here they do, and then every buffer ends where memory does.
+kernels: .venv/installed-dev
+	rm -rf build/checked
+	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=build/checked $(BIN)/pytest -q $(KERNEL_TESTS) tests/test_importance.py
+	HOTCOL_TEST_GUARD=1 $(BIN)/pytest -q $(KERNEL_TESTS)
+
+build/seaweedfs/bin/weed:
+	micromamba create --quiet --yes --prefix $(CURDIR)/build/seaweedfs --channel conda-forge seaweedfs
+
+bench-billion: .venv/installed-dev
+	$(BIN)/python -m benchmarks.billion
 
 bench: .venv/installed-dev
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest -q benchmarks --benchmark-quiet -k "$(ONLY)"

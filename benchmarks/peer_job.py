@@ -12,8 +12,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from glob import glob
 
-IDS = [f"c{n}" for n in range(1, 27)]
-COUNTS = [f"i{n}" for n in range(1, 14)]
+NAMES = os.environ.get("HOTCOL_BENCH_COLUMNS", "").split()  # if not all
+IDS = [name for name in NAMES if name[0] == "c"] or [f"c{n}" for n in range(1, 27)]
+COUNTS = [name for name in NAMES if name[0] == "i"] or [f"i{n}" for n in range(1, 14)]
 QUANTILES = [n / 16 for n in range(1, 16)]
 SMOOTH = 20
 

@@ -14,7 +14,7 @@ import pytest
 from benchmarks.clicklog import write_click_log
 from benchmarks.conftest import timed
 from benchmarks.data import N_ROWS
-from hotcol_engine.sinks import sink_for
+from hotcol_engine.outputs.sinks import sink_for
 from hotcol_engine.sources.parquet import ParquetSource
 from hotcol_engine.sources.paths import find_files
 from hotcol_engine.team import Team, available_cpus
@@ -82,6 +82,7 @@ def test_job_beside_its_reading_and_writing(clicks, tmp_path, record):
     output, again = tmp_path / "out", tmp_path / "again"
     seconds, peak = min(encode(clicks, output) for _ in range(3))
     tables = [pq.read_table(path) for path in sorted(output.glob("*.parquet"))]
+    first_rows = np.cumsum([0, *map(len, tables)]).tolist()
     with Team(available_cpus()) as team:
         source = ParquetSource(find_files(clicks), {}, team)
 
@@ -93,7 +94,11 @@ def test_job_beside_its_reading_and_writing(clicks, tmp_path, record):
         def write():
             sink = sink_for(again, overwrite=False)
             with sink.writing(tables[0].schema, {"label"}, source, team):
-                team.map(lambda task: sink.prepare(*task), enumerate(tables), leaf=False)
+                team.map(
+                    lambda task: sink.prepare(*task),
+                    zip(first_rows, tables, strict=False),
+                    leaf=False,
+                )
 
         reading, writing = min(timed(read)[0] for _ in range(3)), np.inf
         for _ in range(3):

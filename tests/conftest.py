@@ -6,7 +6,8 @@ from hypothesis import HealthCheck, settings
 
 from hotcol import job
 from hotcol_engine import team
-from hotcol_engine.sources import base, parquet, spool
+from hotcol_engine.memory import Budget
+from hotcol_engine.sources import base, parquet
 from tests.layouts import LAYOUTS, LIBRARIES
 
 settings.register_profile(
@@ -18,6 +19,10 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+if os.environ.get("HOTCOL_TEST_GUARD"):
+    from tests.guarding import guard_everything
+
+    guard_everything()
 
 
 @pytest.fixture(params=LAYOUTS)
@@ -37,7 +42,7 @@ def small_batches(monkeypatch):
     """Makes a few thousand rows take the paths of billions: batches, threads and the spool."""
     monkeypatch.setattr(base, "BATCH_ROWS", 1024)
     monkeypatch.setattr(parquet, "_FEW_ROWS", 256)
-    monkeypatch.setattr(spool, "MEMORY_BYTES", 1 << 12)
+    monkeypatch.setattr(Budget, "spool_bytes", 1 << 12)
     monkeypatch.setattr(team, "PIECE_ROWS", 300)
     monkeypatch.setattr(job, "_SMALL_ROWS", 0)
     monkeypatch.setattr(job, "_SMALL_BYTES", 0)

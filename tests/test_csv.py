@@ -15,6 +15,8 @@ from hypothesis import strategies as st
 
 import hotcol as hc
 from hotcol_engine.sources.csv import cells
+from hotcol_engine.sources.csv.layout import Layout
+from hotcol_engine.sources.csv.options import ReadOptions
 
 CLEAN = "city,n,price,day\nOslo,1,2.5,2024-01-31\nSão Paulo,,1250.75,2024-02-01\nNA,30,,\n"
 ROWS = {
@@ -408,3 +410,26 @@ def test_a_file_with_rows_is_not_called_empty(save):
     assert read(save("x" * 200_000 + ",1\n"), header=False).shape == (1, 2)
     with pytest.raises(hc.HotcolError, match="nothing below line 9"):
         read(save(CLEAN), skip_rows=9)
+
+
+@given(
+    st.lists(st.tuples(*[st.text('a,"\n\r é', max_size=4).map("x{}x".format)] * 2), min_size=1),
+    st.integers(1, 40),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+)
+def test_blocks_are_cut_between_rows(tmp_path_factory, rows, size, end):
+    """A quote inside a cell that has none around it is a plain character."""
+
+    def cell(text):
+        return '"{}"'.format(text.replace('"', '""')) if set(text) & set(",\r\n") else text
+
+    lines = ['A "title', "a,b", *(",".join(map(cell, row)) for row in rows)]
+    (path := tmp_path_factory.mktemp("blocks") / "in.csv").write_bytes(
+        (end.join(lines) + end).encode()
+    )
+    layout = Layout(",", ["a", "b"], ["a", "b"], 2, True, False, False)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(cells, "BLOCK_BYTES", size)
+        patch.setattr(cells, "_COLUMN_BYTES", 0)
+        tables = [parse() for parse in cells.raw_tables(path, layout, ReadOptions(), size)]
+    assert [tuple(row.values()) for table in tables for row in table.to_pylist()] == rows

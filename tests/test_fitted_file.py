@@ -2,13 +2,15 @@ import datetime
 import json
 import zipfile
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import hotcol as hc
-from tests.layouts import shop_plan, shops
+from tests.layouts import assert_same, every_step, shop_plan, shops
 
 
 def reloaded(estimator, tmp_path):
@@ -92,6 +94,7 @@ def swap_tables(manifest):
         (lambda manifest: manifest.update(version=99), "Upgrade hotcol"),
         (lambda manifest: manifest["estimator"].update(use="os.system"), "no step 'os.system'"),
         (lambda manifest: manifest.pop("nodes"), "damaged"),
+        (lambda manifest: manifest["nodes"][3]["learned"]["edges"].pop(), "it was edited"),
         (swap_tables, "does not match its vocabulary"),
     ],
 )
@@ -119,3 +122,55 @@ def test_nothing_is_saved_that_would_not_load(tmp_path):
         Mine().fit(shops()).save(tmp_path / "mine")
     step = hc.Binner("income", edges=map(float, ["1", "2"])).fit(shops())
     assert reloaded(step, tmp_path).edges == [1, 2]
+
+
+FIXTURES = sorted(Path(__file__).with_name("fitted").glob("*.hotcol"))
+
+
+@pytest.mark.parametrize("path", FIXTURES, ids=lambda path: path.stem)
+def test_files_of_earlier_releases_open_whole(path):
+    plan, expected = hc.load(path), pq.read_table(path.with_suffix(".parquet"))
+    given = pq.read_table(path.with_name("input.parquet"))
+    assert_same(plan.transform(given), expected)
+
+
+def test_the_fixtures_hold_every_step():
+    held = {type(step) for path in FIXTURES for step in hc.load(path).steps}
+    assert held == set(hc.Plan.classes.values()) - {hc.Plan}
+
+
+def _edits(part):
+    """Change each whole number, list and table in turn, and put it back."""
+    for key, value in list(part.items() if isinstance(part, dict) else enumerate(part[:3])):
+        others = []
+        if type(value) is int:
+            others = [value + 1, value - 1, value * 40, -5]
+        elif isinstance(value, list):
+            others = [value[1:], value * 2, value[::-1]]
+        elif isinstance(value, str) and value.startswith("tables/"):
+            others = [f"tables/{number}.arrow" for number in range(4)]
+        for part[key] in others:
+            yield
+        part[key] = value
+        if isinstance(value, dict | list):
+            yield from _edits(value)
+
+
+@pytest.mark.parametrize("step", every_step(), ids=lambda step: type(step).__name__)
+def test_no_edit_leads_a_kernel_out_of_bounds(tmp_path, step):
+    """Without the checksum, as in the first release's files. `make kernels` watches the bounds."""
+    step.fit(table := shops(60), "label").save(path := tmp_path / "fit")
+    manifest, n_refused = json.loads(zipfile.ZipFile(path).read("manifest.json")), 0
+    del manifest["checksum"]
+    for _ in _edits({key: manifest[key] for key in ("nodes", "estimator")}):
+        rewrite(path, lambda own: own.clear() or own.update(manifest))
+        try:
+            loaded = hc.load(path)
+        except hc.HotcolError:
+            n_refused += 1
+            continue
+        try:
+            loaded.transform(table[1:])
+        except Exception as error:
+            assert str(error) != "index is out of bounds"  # noqa: PT017 (Numba's words)
+    assert n_refused

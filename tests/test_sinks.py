@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import hotcol as hc
-from hotcol_engine import sinks
+from hotcol_engine.outputs import sinks
 from tests.layouts import assert_same, shop_plan, shops
 
 READERS = {
@@ -95,7 +95,11 @@ def test_overwrite_spares_what_hotcol_did_not_write(tmp_path, small_batches):
     step.fit_transform(pa.table({"c": range(5000)}), to=folder)
     (folder / "notes.txt").write_text("mine")
     step.fit_transform(SMALL, to=folder, overwrite=True)
-    assert sorted(os.listdir(folder)) == ["_hotcol.json", "notes.txt", "part-000000.parquet"]
+    assert sorted(os.listdir(folder)) == [
+        "_hotcol.json",
+        "notes.txt",
+        "part-0000000000000-2.parquet",
+    ]
     pq.write_table(SMALL, folder / "mine.parquet")
     before = contents(tmp_path)
     with pytest.raises(hc.HotcolError, match=r"mine\.parquet, which hotcol did not write"):

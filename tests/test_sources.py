@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import hotcol as hc
-from hotcol_engine import rows
+from hotcol_engine.memory import Budget
 from tests.layouts import assert_same, shop_plan, shops
 
 
@@ -62,7 +62,7 @@ def test_every_format_gives_the_same(tmp_path, request, name):
 def test_folders_globs_and_lists_are_in_natural_order(
     tmp_path, small_batches, monkeypatch, kept_bytes
 ):
-    monkeypatch.setattr(rows, "KEPT_BYTES", kept_bytes)
+    monkeypatch.setattr(Budget, "kept_bytes", kept_bytes)
     table = shops()
     write_parts(tmp_path, [table.slice(250 * n, 250) for n in range(12)])
     listed = [tmp_path / f"part-{n}.parquet" for n in range(12)]

@@ -1,21 +1,24 @@
 """The `hotcol` command."""
 
 import gc
-import signal
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import hotcol
-from hotcol.commands.paths import check_save, data_and_output, refuse_same, sole_writer
+from hotcol.commands.paths import checked_save, data_and_output, refuse_same, sole_writer
 from hotcol.commands.reading import Reading, option, reads_tables
-from hotcol.commands.terminal import say, showing_progress, summarise
+from hotcol.commands.terminal import say, showing_progress, stop_promptly, summarise
+from hotcol.extras import require
+from hotcol.job import Call
 from hotcol_engine.errors import HotcolError
+from hotcol_engine.storage import shown
 
 app = typer.Typer(
     help="Turn table columns into model features.",
@@ -33,25 +36,23 @@ Paths = Annotated[
         metavar="DATA... OUTPUT",
     ),
 ]
-Fitted = Annotated[Path, typer.Argument(help="A file from `encode --save`.")]
+Fitted = Annotated[str, typer.Argument(help="A file from `encode --save`.")]
 Overwrite = Annotated[bool, option("Replace an existing output.", "--overwrite")]
+Resume = Annotated[bool, option("Go on where the same command stopped.", "--resume")]
 Target = Annotated[str | None, option("The target column, in place of the plan's.")]
 
 
 @contextmanager
-def _on_threads(steps: Any, threads: int | None) -> Iterator[None]:
-    """This run's limit is not the next machine's, so it is not saved."""
-    planned, steps.threads = steps.threads, steps.threads if threads is None else threads
-    yield
-    steps.threads = planned
-    steps._adopt(steps._graph)
-
-
-@contextmanager
-def _loaded(fitted: Path, reading: Reading, data: list[str]) -> Iterator[tuple[Any, Any]]:
-    """The fit, and the data as it reads them."""
-    with _on_threads(steps := hotcol.load(fitted), reading.threads):
-        yield steps, reading.table(data, steps._graph.reading.get("options", {}))
+def _calling(steps: Any, reading: Reading, **call: Any) -> Iterator[Call]:
+    """This run's limits are not the next machine's, so they are not saved."""
+    limits = {"threads": reading.threads, "memory_limit": reading.memory_limit}
+    own = replace(steps, **{name: value for name, value in limits.items() if value is not None})
+    call |= {"threads": own._threads(), "memory_limit": own._memory_limit()}
+    with ExitStack() as stack:
+        if reading.cluster:
+            distributed = require("distributed", "dask", "--cluster")
+            call["client"] = stack.enter_context(distributed.Client(reading.cluster, timeout=10))
+        yield Call(progress=stack.enter_context(showing_progress()), **call)
 
 
 @app.command()
@@ -63,30 +64,41 @@ def encode(
     target: Target = None,
     save: Annotated[str | None, option("Write the fit to this file, for `apply`.")] = None,
     overwrite: Overwrite = False,
+    resume: Resume = False,
 ) -> None:
     """Fit a plan on training data, and write it encoded, with out-of-fold target means."""
     data, output = data_and_output(paths, overwrite)
     refuse_same(output=output, plan=plan, fit=save)
     steps = hotcol.Plan.from_toml(plan)
     table = reading.table(data, steps.read or {})
-    if save is not None:
-        check_save(save, data, overwrite)
-    with showing_progress() as progress, _on_threads(steps, reading.threads):
-        report = steps._fit(table, target, True, output, overwrite, progress)
-    if save:
-        steps.save(save, overwrite=overwrite)
+    with (
+        _calling(steps, reading, to=output, overwrite=overwrite, resume=resume) as call,
+        nullcontext() if save is None else checked_save(save, data, overwrite).aside() as staged,
+    ):
+        report = steps._fit(table, target, True, call, staged)
     summarise(report, output)
 
 
 @app.command()
 @reads_tables
-def apply(reading: Reading, fitted: Fitted, paths: Paths, overwrite: Overwrite = False) -> None:
+def apply(
+    reading: Reading,
+    fitted: Fitted,
+    paths: Paths,
+    overwrite: Overwrite = False,
+    resume: Resume = False,
+) -> None:
     """Encode new data with a saved fit."""
     data, output = data_and_output(paths, overwrite)
     refuse_same(output=output, fit=fitted)
-    with showing_progress() as progress, _loaded(fitted, reading, data) as (steps, table):
-        report = steps._transform(table, output, overwrite, progress)
+    steps = hotcol.load(fitted)
+    with _calling(steps, reading, to=output, overwrite=overwrite, resume=resume) as call:
+        report = steps._transform(_as_fitted(steps, reading, data), call)
     summarise(report, output)
+
+
+def _as_fitted(steps: Any, reading: Reading, data: list[str]) -> Any:
+    return reading.table(data, steps._graph.reading.get("options", {}))
 
 
 @app.command()
@@ -101,12 +113,12 @@ def update(
 ) -> None:
     """Count more training data in a saved fit. Codes already given stay."""
     if save is not None:
-        check_save(save, data, overwrite)
+        checked_save(save, data, overwrite)
     with sole_writer(fitted):
-        with showing_progress() as progress, _loaded(fitted, reading, data) as (steps, table):
-            n_rows = steps._update(table, target, progress)
+        with _calling(steps := hotcol.load(fitted), reading) as call:
+            n_rows = steps._update(_as_fitted(steps, reading, data), target, call)
         steps.save(save or fitted, overwrite=overwrite or not save)
-    say(f"Counted {n_rows:,} more rows in {save or fitted}.", sys.stdout)
+    say(f"Counted {n_rows:,} more rows in {shown(save or fitted)}.", sys.stdout)
 
 
 def _print_version(wanted: bool) -> None:
@@ -127,9 +139,7 @@ def _options(
 def main() -> None:
     """Run the command. Errors in the input end it with a message and exit code 1."""
     gc.freeze()  # the libraries' objects, which each collection and the exit would walk again
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that work in progress is removed
-    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
-        signal.signal(signal.SIGHUP, signal.default_int_handler)
+    stop_promptly()
     warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
     try:
         app(prog_name="hotcol")

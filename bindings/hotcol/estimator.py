@@ -7,16 +7,17 @@ from itertools import zip_longest
 from typing import Any, ClassVar, Self
 
 from hotcol.inverting import invert
-from hotcol.job import Job
-from hotcol.options import as_json, check_integer
+from hotcol.job import Call, Job
+from hotcol.options import as_json, check_integer, refuse
 from hotcol.protocol import Transformer
 from hotcol_engine import fitted_file
-from hotcol_engine.destination import Destination, refuse_overlap
 from hotcol_engine.errors import HotcolError, nearest, show
 from hotcol_engine.fitting import Recipe
 from hotcol_engine.graph import Graph
-from hotcol_engine.progress import Progress
-from hotcol_engine.sources.paths import PathLike, find_files
+from hotcol_engine.memory import LEAST_LIMIT, size_in_bytes
+from hotcol_engine.outputs.destination import destination_for, refuse_overlap
+from hotcol_engine.sources.paths import find_files
+from hotcol_engine.storage import PathLike, Place
 from hotcol_engine.team import Team, available_cpus
 from hotcol_engine.updating import merged
 
@@ -25,34 +26,52 @@ from hotcol_engine.updating import merged
 class Estimator(Transformer, ABC):
     classes: ClassVar[dict[str, type["Estimator"]]] = {}  # all that a file may name
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn from a table or from files. `y` is a column's name, or values by position."""
-        self._fit(X, y, encode=False)
+    def fit(self, X: Any, y: Any = None, *, client: Any = None) -> Self:
+        """Learn from a table or from files. `y` is a column's name, or values by position.
+
+        With a `client` of dask.distributed, its workers make the passes.
+        """
+        self._fit(X, y, False, Call(client=client))
         return self
 
     def fit_transform(
-        self, X: Any, y: Any = None, *, to: PathLike | None = None, overwrite: bool = False
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        to: PathLike | None = None,
+        overwrite: bool = False,
+        resume: bool = False,
+        client: Any = None,
     ) -> Any:
         """Fit, and encode the same rows; target means come from the other folds.
 
         Returns the kind of table that came in (for files, a pyarrow Table), or with `to`, which
-        names a file or a folder to write, a `Report`.
+        names a file or a folder to write, a `Report`. `resume` goes on where such a call stopped.
         """
-        return self._fit(X, y, True, to, overwrite)
+        return self._fit(X, y, True, Call(to, overwrite, resume, client))
 
-    def transform(self, X: Any, *, to: PathLike | None = None, overwrite: bool = False) -> Any:
+    def transform(
+        self,
+        X: Any,
+        *,
+        to: PathLike | None = None,
+        overwrite: bool = False,
+        resume: bool = False,
+        client: Any = None,
+    ) -> Any:
         """Encode new rows. Returns what `fit_transform` does."""
-        return self._transform(X, to, overwrite)
+        return self._transform(X, Call(to, overwrite, resume, client))
 
-    def partial_fit(self, X: Any, y: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any = None, *, client: Any = None) -> Self:
         """Count these rows too, as if one fit had seen them all. Codes already given stay.
 
         What cannot be updated exactly is refused, and then the fit stays as it was.
         """
         if self.__sklearn_is_fitted__():
-            self._update(X, y)
+            self._update(X, y, Call(client=client))
             return self
-        return self.fit(X, y)
+        return self.fit(X, y, client=client)
 
     def merge(self, other: "Estimator") -> Self:
         """Count the rows of another fit, with the same options, too. That one stays as it is."""
@@ -68,18 +87,21 @@ class Estimator(Transformer, ABC):
         if len({self._graph.target, other._graph.target} - {None}) > 1:
             targets = " and ".join(show(fit._graph.target) for fit in (self, other))
             raise HotcolError(f"Only fits on one target can be merged, but these have {targets}.")
-        with Team(self._threads() or available_cpus()) as team:
+        with Team(self._threads() or available_cpus(), self._memory_limit()) as team:
             self.__dict__["_fitted"] = merged(self._graph, other._graph, team)
         return self
 
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the fit to a file that `hotcol.load` reads."""
         graph = self._graph
+        with destination_for(path, overwrite).aside() as staged:
+            self._write(staged, graph, self.__dict__["_as_saved"])
+
+    def _write(self, path: Place, graph: Graph, as_fitted: "Estimator") -> None:
         if any(type(part) not in Estimator.classes.values() for part in (self, *graph.steps)):
             raise HotcolError("A fitted file holds only hotcol's own classes. Use pickle.")
-        with Destination(path, overwrite).aside() as staged:
-            output = {"output": self.__dict__.get("_output")}
-            fitted_file.write(staged, graph, self.__dict__["_as_saved"].describe_options() | output)
+        output = {"output": self.__dict__.get("_output")}
+        fitted_file.write(path, graph, as_fitted.describe_options() | output)
 
     def describe_options(self) -> dict[str, Any]:
         """The class and its options, as JSON."""
@@ -98,6 +120,18 @@ class Estimator(Transformer, ABC):
             check_integer(self, "threads", 1, 4096)
         return self.threads
 
+    def _memory_limit(self) -> float | None:
+        if self.memory_limit is None:
+            return None
+        if (n_bytes := size_in_bytes(self.memory_limit) or 0) < LEAST_LIMIT:
+            raise refuse(self, "memory_limit", 'at least "64 MB", as such text or in bytes')
+        return n_bytes
+
+    def _here(self, call: Call) -> Call:
+        """The call with this estimator's limits, where it has none, and its kind of output."""
+        threads, limit = call.threads or self._threads(), call.memory_limit or self._memory_limit()
+        return call._replace(threads=threads, memory_limit=limit, container=self._container)
+
     def _adopt(self, graph: Graph) -> None:
         self.__dict__.update(_fitted=graph, _as_saved=self._as_fitted(graph))
 
@@ -107,40 +141,34 @@ class Estimator(Transformer, ABC):
 
     def _step_options(self) -> list[dict[str, Any]]:
         steps: list[Any] = self._graph.steps
-        return [step.describe_options() | {"threads": None} for step in steps]
+        return [step.describe_options() | {"threads": None, "memory_limit": None} for step in steps]
 
-    def _fit(
-        self,
-        X: Any,
-        y: Any,
-        encode: bool,
-        to: PathLike | None = None,
-        overwrite: bool = False,
-        progress: Progress | None = None,
-    ) -> Any:
+    def _fit(self, X: Any, y: Any, encode: bool, call: Call, save: Place | None = None) -> Any:
+        """The fit is written to `save` before any row is encoded."""
         recipe, (target, read) = self._recipe(), self._defaults()
         steps: Any = recipe.steps
-        for path in (path for step in steps for path in step.other_files() if to is not None):
-            refuse_overlap(to or "", find_files(path))
-        job = Job(X, self._threads(), to, overwrite, progress, self._container)
-        graph, result = job.fit(recipe, y, target, read, encode)
+        for path in (path for step in steps for path in step.other_files() if call.to is not None):
+            refuse_overlap(call.to or "", find_files(path))
+
+        def fitted(graph: Graph) -> None:
+            if save:
+                self._write(save, graph, self._as_fitted(graph))
+
+        graph, result = Job(X, self._here(call)).fit(recipe, y, target, read, encode, fitted)
         self._adopt(graph)
         return result
 
-    def _transform(
-        self, X: Any, to: PathLike | None, overwrite: bool, progress: Progress | None = None
-    ) -> Any:
+    def _transform(self, X: Any, call: Call) -> Any:
         graph = self._graph
-        return Job(X, self._threads(), to, overwrite, progress, self._container).transform(graph)
+        return Job(X, self._here(call)).transform(graph)
 
-    def _update(self, X: Any, y: Any, progress: Progress | None = None) -> int:
+    def _update(self, X: Any, y: Any, call: Call) -> int:
         """Returns the number of rows."""
-        job = Job(X, self._threads(), progress=progress)
-        self.__dict__["_fitted"], n_rows = job.update(self._graph, y)
+        self.__dict__["_fitted"], n_rows = Job(X, self._here(call)).update(self._graph, y)
         return n_rows
 
     def _invert(self, X: Any, to: PathLike | None, overwrite: bool) -> Any:
-        return invert(X, self._graph, self._container, self._threads(), to, overwrite)
+        return invert(X, self._graph, self._here(Call(to, overwrite)))
 
 
 def from_options(options: Any, kind: type = Estimator) -> Any:

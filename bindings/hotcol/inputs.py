@@ -20,8 +20,8 @@ from hotcol_engine.sources.csv.options import ReadOptions
 from hotcol_engine.sources.csv.source import CSVSource, Expected
 from hotcol_engine.sources.memory import MemorySource
 from hotcol_engine.sources.parquet import ParquetSource
-from hotcol_engine.sources.paths import PathLike
 from hotcol_engine.sources.spool import StreamSource
+from hotcol_engine.storage import PathLike
 from hotcol_engine.team import Team
 
 
@@ -77,12 +77,17 @@ class Input:
     """`X`, sorted into files, a table in memory or a stream, but not yet read."""
 
     def __init__(self, given: Any) -> None:
-        self.given, self._options = given, {}
+        self.given, self.options = given, {}
         self.files: paths.Files | None = None
         self.frame: Frame | None = None
         self.lazy = isinstance(given, getattr(sys.modules.get("polars"), "LazyFrame", ()))
+        self.partitioned = isinstance(
+            given, getattr(sys.modules.get("dask.dataframe"), "DataFrame", ())
+        )
+        if self.partitioned:
+            return
         if isinstance(given, CSV):
-            self.files, self._options = paths.find_files(given.path, paths.CSV), given.options
+            self.files, self.options = paths.find_files(given.path, paths.CSV), given.options
         elif _is_path(given) or (
             isinstance(given, list | tuple) and given and all(map(_is_path, given))
         ):
@@ -107,20 +112,26 @@ class Input:
         if self.lazy:
             from hotcol.lazy import as_stream
 
-            return StreamSource(as_stream(self.given))
+            return StreamSource(as_stream(self.given), team)
         if not self.files:
-            return StreamSource(pa.RecordBatchReader.from_stream(self.given))
+            return StreamSource(pa.RecordBatchReader.from_stream(self.given), team)
         files = self.files.with_keys(expected.names)
         if files.format == paths.PARQUET:
             return ParquetSource(files, expected.types, team)
         if files.format == paths.ARROW:
             return ArrowSource(files, expected.types)
-        return CSVSource(files, read, self._options, expected, team, progress)
+        return CSVSource(files, read, self.options, expected, team, progress)
 
     def target(self, y: Any, declared: str | None, needed: bool) -> Target:
         """The target that `y` names or holds. `declared` is the plan's own."""
         if y is None or isinstance(y, str | int):
             return Target(declared if y is None else str(y))
+        if self.partitioned and hasattr(y, "dask"):
+            name = y.name or "y"
+            self.given = (
+                self.given if name in self.given.columns else self.given.assign(**{name: y})
+            )
+            return Target(str(name))
         given = frame_of(y)
         if given is None or len(given.names) != 1:
             if not needed:

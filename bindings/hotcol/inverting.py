@@ -7,14 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from hotcol.frames import frame_of
-from hotcol.job import Job
+from hotcol.job import Call, Job
 from hotcol.results import MATRICES, matrix_layout
 from hotcol_engine.buffers import to_arrow
 from hotcol_engine.errors import HotcolError
 from hotcol_engine.graph import Field, Graph
 from hotcol_engine.inverse import inverse_graph
 from hotcol_engine.lists import as_lists
-from hotcol_engine.sources.paths import PathLike
 from hotcol_engine.sparse import spans_of, width_of
 
 
@@ -43,16 +42,14 @@ def _from_sparse(matrix: Any, layout: list[Field]) -> pa.Table:
     return pa.table(columns)
 
 
-def invert(
-    X: Any, graph: Graph, container: str, threads: int | None, to: PathLike | None, overwrite: bool
-) -> Any:
+def invert(X: Any, graph: Graph, call: Call) -> Any:
     """The kind of table that comes in goes out; for a sparse matrix, a NumPy array."""
     layout, sparse, result = graph.layout, hasattr(X, "tocsr"), "default"
     if sparse:
         X, result = _from_sparse(X, layout := matrix_layout(graph)), "numpy"
     frame = frame_of(X)
     if frame and (frame.unnamed or frame.single) and set(frame.names) != {f.name for f in layout}:
-        layout = matrix_layout(graph) if container in MATRICES else layout
+        layout = matrix_layout(graph) if call.container in MATRICES else layout
         if len(frame.names) < len(layout):  # as from a table without its target
             layout = matrix_layout(graph)
         _require_width(len(frame.names), len(layout))
@@ -60,4 +57,4 @@ def invert(
     inverse = inverse_graph(
         graph, layout, frame.names if frame else [f.name for f in layout], sparse
     )
-    return Job(frame or X, threads, to, overwrite, container=result).transform(inverse)
+    return Job(frame or X, call._replace(container=result)).transform(inverse)

@@ -1,32 +1,40 @@
 """One call of `fit`, `transform` or `fit_transform`, from the user's table to theirs."""
 
+import sys
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, closing, contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import xxhash
 
+from hotcol.extras import require
 from hotcol.frames import frame_of
 from hotcol.inputs import Input
 from hotcol.results import encode_to
 from hotcol_engine import leaks
-from hotcol_engine.columns import NESTED
-from hotcol_engine.destination import refuse_overlap
-from hotcol_engine.encoding import encode_all, layout_for
+from hotcol_engine.cluster import Cluster
+from hotcol_engine.columns import NESTED, tidy
+from hotcol_engine.encoding import encode_all, layout_for, schema_of
 from hotcol_engine.errors import HotcolError, show
-from hotcol_engine.fitting import Recipe, fit
+from hotcol_engine.fitting import Recipe, Target, fit
 from hotcol_engine.graph import Graph, saved
+from hotcol_engine.hashing import WHOLE_HASH, hash_column
+from hotcol_engine.outputs.checkpoint import Checkpoint
+from hotcol_engine.outputs.destination import refuse_overlap
+from hotcol_engine.outputs.sinks import FolderSink, sink_for
 from hotcol_engine.progress import Progress
 from hotcol_engine.rows import Run
 from hotcol_engine.selection import as_names
-from hotcol_engine.sinks import sink_for
+from hotcol_engine.sources.base import NOT_FOR_CLUSTERS, Source
 from hotcol_engine.sources.csv.options import ReadOptions
 from hotcol_engine.sources.csv.source import Expected
 from hotcol_engine.sources.memory import MemorySource
-from hotcol_engine.sources.paths import PathLike
+from hotcol_engine.sources.paths import CSV, Files, find_files
 from hotcol_engine.sparse import refuse_too_dense
+from hotcol_engine.storage import PathLike
 from hotcol_engine.team import Team, available_cpus
 from hotcol_engine.updating import updated
 
@@ -35,51 +43,79 @@ _SMALL_ROWS, _SMALL_BYTES = 1 << 15, 1 << 14  # below these, threads cost more t
 
 @dataclass(frozen=True)
 class Report:
-    """What a call with `to=` did. `unseen` counts, per column, the rows with a new value."""
+    """What a call with `to=` did. `resumed` counts the rows that an earlier run had written, and
+    `unseen`, per column, those of the others that have a new value.
+    """
 
     rows: int
     columns: int
     seconds: float
     unseen: dict[str, int] = field(default_factory=dict)
+    resumed: int = 0
+
+
+class Call(NamedTuple):
+    """How a job runs, and where its result goes."""
+
+    to: PathLike | None = None
+    overwrite: bool = False
+    resume: bool = False
+    client: Any = None
+    progress: Progress | None = None
+    threads: int | None = None
+    memory_limit: float | None = None
+    container: str = "default"
+
+
+def _stamps(files: Files) -> list[Any]:
+    return [(str(file.path.resolve()), file.partitions, file.stamp) for file in files.files]
 
 
 class Job:
     """Making one checks the paths, so that no long fit ends at an output that is taken."""
 
-    def __init__(
-        self,
-        table: Any,
-        threads: int | None,
-        to: PathLike | None = None,
-        overwrite: bool = False,
-        progress: Progress | None = None,
-        container: str = "default",
-    ) -> None:
-        self._container = container
-        self._started, self._progress = time.perf_counter(), progress or Progress()
-        self.input = Input(table)
+    def __init__(self, table: Any, call: Call) -> None:
+        self._call, self._started = call, time.perf_counter()
+        self.input, to = Input(table), call.to
         if to is not None and self.input.files:
             refuse_overlap(to, self.input.files)
-        self._sink = None if to is None else sink_for(to, overwrite)
-        self._lazy = self.input.lazy and to is None and container in ("default", "polars")
-        self._threads = 1 if self._is_small() else threads or available_cpus()
+        self._sink = None if to is None else sink_for(to, call.overwrite)
+        self._lazy = self.input.lazy and to is None and call.container in ("default", "polars")
+        self._threads = 1 if self._is_small() else call.threads or available_cpus()
+        if call.resume and not (self._sink and self.input.files):
+            raise HotcolError("resume=True needs files to read, and to= to write.")
+        self._cluster = self._checked_cluster() if call.client or self.input.partitioned else None
 
     def fit(
-        self, recipe: Recipe, y: Any, declared: str | None, read: Mapping[str, Any], encode: bool
+        self,
+        recipe: Recipe,
+        y: Any,
+        declared: str | None,
+        read: Mapping[str, Any],
+        encode: bool,
+        fitted: Callable[[Graph], None] = lambda graph: None,
     ) -> tuple[Graph, Any]:
-        """The fitted graph and, if asked for, the training rows encoded."""
-        target = self.input.target(y, declared, any(step.supervised for step in recipe.steps))
-        named = [name for step in recipe.steps for name in as_names(step.columns)]
+        """The fitted graph and, if asked for, the training rows encoded. `fitted` comes between."""
+        steps: list[Any] = list(recipe.steps)
+        target = self.input.target(y, declared, any(step.supervised for step in steps))
+        named = [name for step in steps for name in as_names(step.columns)]
         named += [*as_names(target.name), *(recipe.categorical or [])]
-        named += [name for step in recipe.steps for name in step.roles]
-        later = self._lazy and not any(step.supervised for step in recipe.steps)
-        lenient = [name for s in recipe.steps if s.any_kind for name in as_names(s.columns)]
-        with self._running(read, Expected(named, any_kind=lenient), training=True) as run:
-            graph = fit(run, recipe, target, more_passes=encode and not later)
-            graph.named = not (self.input.frame and self.input.frame.unnamed)
+        named += [name for step in steps for name in step.roles]
+        later = self._lazy and not any(step.supervised for step in steps)
+        lenient = [name for s in steps if s.any_kind for name in as_names(s.columns)]
+        with (
+            self._checkpoint(lambda: _plan_of(recipe, target, read)) as checkpoint,
+            self._running(read, Expected(named, any_kind=lenient), training=True) as run,
+        ):
+            if not (graph := checkpoint and checkpoint.fitted(steps, run)):
+                graph = fit(run, recipe, target, more_passes=encode and not later)
+                graph.named = not (self.input.frame and self.input.frame.unnamed)
+                if read:  # for a later CSV file, even if this table was none
+                    graph.reading = {"options": ReadOptions.of(read).given(), **graph.reading}
+                if checkpoint:
+                    checkpoint.keep(graph, time.perf_counter() - self._started)
+            fitted(graph)
             result = self._encode(run, graph) if encode and not later else None
-        if read:  # for a later CSV file, even if this table was none
-            graph.reading = {"options": ReadOptions.of(read).given(), **graph.reading}
         for node in graph.nodes:
             node.learned = saved(node.learned)
         return graph, self.transform(graph) if encode and later else result
@@ -100,9 +136,40 @@ class Job:
         if self._lazy:
             from hotcol.lazy import mapped
 
-            return mapped(self.input.given, lambda rows: Job(rows, 1).transform(graph, part=True))
-        with self._after(graph, training=False) as run:
+            return mapped(self.input.given, lambda rows: Job(rows, ALONE).transform(graph, True))
+        with (
+            self._checkpoint(lambda: sorted(origin.hex() for origin in graph.origins)),
+            self._after(graph, training=False) as run,
+        ):
             return self._encode(run, graph, part)
+
+    def _checked_cluster(self) -> Cluster:
+        distributed, client = require("distributed", "dask", "A cluster"), self._call.client
+        if not self.input.partitioned and (not self.input.files or self.input.files.format == CSV):
+            raise HotcolError(NOT_FOR_CLUSTERS)
+        if self._sink and not isinstance(self._sink, FolderSink):
+            raise HotcolError("A cluster writes a folder of parts. End the output's name in /.")
+        if client is None:
+            with suppress(ValueError):
+                client = distributed.get_client()
+        elif not isinstance(client, distributed.Client):
+            raise HotcolError(f"client must be a dask.distributed.Client, not {show(client)}.")
+        return Cluster(client)
+
+    @contextmanager
+    def _checkpoint(self, plan: Callable[[], Any]) -> Iterator[Checkpoint | None]:
+        """The output is claimed before any work. Only a job on files can be resumed."""
+        destination, files = self._sink and self._sink.destination, self.input.files
+        if not destination:
+            yield None
+            return
+        with destination.claimed(self._call.resume):
+            job = files and {
+                "the input": [_stamps(files), self.input.options],
+                "the plan or the fit": plan(),
+                "hotcol's version": sys.modules["hotcol"].__version__,
+            }
+            yield Checkpoint(destination, job, self._call.resume) if job else None
 
     def _after(self, graph: Graph, training: bool) -> AbstractContextManager[Run]:
         rows, kinds = self.input.given, [field.kind for field in graph.inputs.values()]
@@ -116,7 +183,7 @@ class Job:
         if frame := self.input.frame:
             return frame.n_rows * (8 if len(frame.names) > 100 else 1) < _SMALL_ROWS
         files = self.input.files.files if self.input.files else []
-        return len(files) == 1 and files[0].path.stat().st_size < _SMALL_BYTES
+        return len(files) == 1 and files[0].stamp[0] < _SMALL_BYTES
 
     def _check_width(self, graph: Graph) -> None:
         """Unnamed columns are known by position, so one too many or too few moves the rest."""
@@ -133,27 +200,60 @@ class Job:
     def _running(
         self, read: Mapping[str, Any], expected: Expected, training: bool
     ) -> Iterator[Run]:
-        with Team(self._threads) as team:
-            source = self.input.open(read, expected, team, self._progress)
+        progress = self._call.progress or Progress()
+        with Team(self._threads, self._call.memory_limit) as team:
+            if self._cluster and self.input.partitioned:
+                from hotcol.partitions import DaskSource
+
+                source: Source = DaskSource(self.input.given, self._cluster.client, training)
+            else:
+                source = self.input.open(read, expected, team, progress)
             if isinstance(source, MemorySource):
                 source.whole = self._sink is None
-            run = Run(source, team, self._progress, training)
+            if self._sink or not source.in_memory:
+                source.batch_bytes = team.memory.batch_bytes
+            run = Run(source, team, progress, training)
+            run.cluster = self._cluster
             with closing(source), closing(run.spool):
                 yield run
 
     def _encode(self, run: Run, graph: Graph, part: bool = False) -> Any:
-        layout = layout_for(graph, run.source)
+        layout, container = layout_for(graph, run.source), self._call.container
         if not run.training:
             leaks.guard(graph, run, part)
         if self._lazy:
             from hotcol.lazy import spooled
 
             return spooled(
-                run, layout, self.input.given, lambda rows: Job(rows, 1).transform(graph.copy())
+                run, layout, self.input.given, lambda rows: Job(rows, ALONE).transform(graph.copy())
             )
+        if not self._sink and self.input.partitioned and container in ("default", "pandas"):
+            from hotcol.partitions import encoded
+
+            return encoded(run, layout, schema_of(layout, run.source))
         if not self._sink:
-            return encode_to(self._container, run, graph, layout, self.input.frame)
+            return encode_to(container, run, graph, layout, self.input.frame)
         refuse_too_dense(layout, 0)
         n_rows = encode_all(run, layout, self._sink)
         unseen = {field.name: run.unseen[field] for field in graph.fields if field in run.unseen}
-        return Report(n_rows, len(layout), time.perf_counter() - self._started, unseen)
+        seconds, resumed = time.perf_counter() - self._started, getattr(self._sink, "n_kept", 0)
+        return Report(n_rows, len(layout), seconds, unseen, resumed)
+
+
+ALONE = Call(threads=1)
+
+
+def _plan_of(recipe: Recipe, target: Target, read: Mapping[str, Any]) -> Any:
+    """All but the input that decides what a fit learns."""
+    steps: list[Any] = list(recipe.steps)
+    y = (
+        hash_column(tidy(target.values), "xxh3", "", 0, WHOLE_HASH, Team())
+        if target.values
+        else None
+    )
+    return [
+        [step.describe_options() | {"threads": None, "memory_limit": None} for step in steps],
+        [_stamps(find_files(path)) for step in steps for path in step.other_files()],
+        [recipe.categorical, recipe.keep_others, ReadOptions.of(read).given(), target.name],
+        None if y is None else xxhash.xxh3_64_hexdigest(y.tobytes()),
+    ]

@@ -11,8 +11,8 @@ from polars.io.plugins import register_io_source
 
 from hotcol_engine.encoding import encode_all
 from hotcol_engine.graph import Field
+from hotcol_engine.outputs.sinks import Sink
 from hotcol_engine.rows import Run
-from hotcol_engine.sinks import Sink
 from hotcol_engine.sources.spool import Spool
 from hotcol_engine.sparse import refuse_too_dense
 
@@ -45,8 +45,8 @@ def mapped(lazy: pl.LazyFrame, transform: Transform) -> pl.LazyFrame:
 
 
 class _SpoolSink(Sink):
-    def __init__(self) -> None:
-        self._spool = Spool()
+    def __init__(self, run: Run) -> None:
+        self._spool = Spool(run.team)
         self.tables: list[Callable[[], pa.Table]] = []
         weakref.finalize(self, self._spool.close)
 
@@ -65,7 +65,7 @@ def spooled(
     and so in other folds than those whose labels were left out for them.
     """
     refuse_too_dense(layout, 0)
-    schema, sink = transform(_no_rows(lazy)).schema, _SpoolSink()
+    schema, sink = transform(_no_rows(lazy)).schema, _SpoolSink(run)
     encode_all(run, layout, sink)
 
     def read(

@@ -6,7 +6,7 @@ from hotcol.estimator import from_options
 from hotcol.plan import Plan
 from hotcol.steps.base import Step
 from hotcol_engine import fitted_file
-from hotcol_engine.sources.paths import PathLike
+from hotcol_engine.storage import PathLike
 
 
 def load(path: PathLike) -> Any:

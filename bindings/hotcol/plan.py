@@ -12,7 +12,7 @@ from hotcol_engine.errors import HotcolError, InputNotFoundError, nearest, readi
 from hotcol_engine.fitting import Recipe
 from hotcol_engine.graph import Graph
 from hotcol_engine.sources.csv.options import ReadOptions
-from hotcol_engine.sources.paths import PathLike, expand_home
+from hotcol_engine.storage import PathLike, expand_home
 
 
 @dataclass(eq=False, repr=False)
@@ -48,7 +48,8 @@ class Plan(Estimator):
                 raise HotcolError("A plan needs a [[step]] table for each step.")
             steps = [from_options(step, Step) for step in steps]
             for step in (step for step in steps if isinstance(getattr(step, "table", None), str)):
-                step.table = file.parent / expand_home(step.table)
+                if "://" not in step.table:
+                    step.table = file.parent / expand_home(step.table)
             plan = cls(steps, **cls.checked_names(options))
             plan._recipe()
         except ValueError as error:
@@ -133,3 +134,7 @@ class Plan(Estimator):
         """The plan's own limit, or else the lowest of its steps'."""
         limits = [step.threads for step in self.steps if step.threads]
         return super()._threads() or min(limits, default=None)
+
+    def _memory_limit(self) -> float | None:
+        limits = filter(None, (step._memory_limit() for step in self.steps))
+        return super()._memory_limit() or min(limits, default=None)

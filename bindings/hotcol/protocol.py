@@ -19,6 +19,7 @@ class Transformer:
     """Options are stored as given and checked by `fit`, as scikit-learn's `clone` needs."""
 
     threads: int | None = field(default=None, kw_only=True)
+    memory_limit: int | str | None = field(default=None, kw_only=True)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {option.name: getattr(self, option.name) for option in fields(self)}
@@ -72,7 +73,8 @@ class Transformer:
 
     def __repr__(self) -> str:
         options = sorted(
-            fields(self), key=lambda option: (option.kw_only, option.name == "threads")
+            fields(self),
+            key=lambda option: (option.kw_only, option.name in ("threads", "memory_limit")),
         )
         shown = [
             f"{f'{option.name}=' if option.kw_only or number else ''}{_shown(value)}"

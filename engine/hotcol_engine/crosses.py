@@ -15,6 +15,7 @@ from hotcol_engine.hashing import hash_column
 from hotcol_engine.levels import sorted_codes
 from hotcol_engine.rows import Rows
 from hotcol_engine.sorting import sorting_order
+from hotcol_engine.states.pool import Moved
 from hotcol_engine.team import Team
 from hotcol_engine.vocabulary import TooManyLevelsError, Vocabulary
 from hotcol_kernels.crosses import join_codes, mix_sums
@@ -93,6 +94,8 @@ class Combinations:
         """A group is the output, and the numbers of its columns."""
         self.fields, self._groups = fields, groups
         self.vocabularies = [Vocabulary() for _ in fields]
+        for field, vocabulary in zip(fields, self.vocabularies, strict=True):
+            vocabulary.column = field.name
         self.chains = [[Vocabulary(MAX_COMBINATIONS) for _ in own[1:]] for _, own in groups]
 
     def update(self, rows: Rows) -> None:
@@ -102,6 +105,19 @@ class Combinations:
             pairs = partial(last_pairs, chain, [codes[n] for n in own], True, rows.team)
             try:
                 rows.add_levels(output, chain[-1], pairs)
+            except TooManyLevelsError:
+                raise too_many(output.name) from None
+            if sum(chain[-1].n_codes - 1 for chain in self.chains) > MAX_COMBINATIONS:
+                raise too_many(output.name)
+
+    def merge(self, other: "Combinations", moved: Moved) -> None:
+        codes = list(map(moved.absorb, self.vocabularies, other.vocabularies))
+        for (output, own), chain, theirs in zip(
+            self._groups, self.chains, other.chains, strict=True
+        ):
+            columns = [codes[n].take(found) for n, found in zip(own, members(theirs), strict=True)]
+            try:
+                chain[-1].add(last_pairs(chain, columns, True, moved.team), moved.team)
             except TooManyLevelsError:
                 raise too_many(output.name) from None
             if sum(chain[-1].n_codes - 1 for chain in self.chains) > MAX_COMBINATIONS:

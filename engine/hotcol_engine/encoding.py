@@ -8,8 +8,8 @@ import pyarrow as pa
 from hotcol_engine.columns import Column, all_missing, decoded
 from hotcol_engine.errors import HotcolError, nearest, show
 from hotcol_engine.graph import Field, Graph, Node, lanes_of
+from hotcol_engine.outputs.sinks import Sink, TableSink
 from hotcol_engine.rows import Rows, Run
-from hotcol_engine.sinks import Sink, TableSink
 from hotcol_engine.sources.base import Batch, Source
 
 Span = TypeVar("Span", bound=Field | Node)
@@ -94,21 +94,32 @@ def schema_of(layout: Sequence[Field], source: Source) -> pa.Schema:
 
 def encode_all(run: Run, layout: Sequence[Field], sink: Sink) -> int:
     """Encode every batch into a sink. Returns the number of rows."""
-    schema = schema_of(layout, run.source)
-    passed = {field.name for field in layout if not field.node}
-    sizes = []
-
-    def prepare(numbered: tuple[int, Batch]) -> object:
-        number, batch = numbered
-        columns = in_lanes(run, batch, layout, output_column)
-        sizes.append(batch.n_rows)
-        arrays = map(pa.chunked_array, columns, schema.types)
-        return sink.prepare(number, pa.Table.from_arrays(list(arrays), schema=schema))
-
-    batches = last_batches(run, layout)
-    tasks = ((None if sink.ordered else n, (n, batch)) for n, batch in enumerate(batches))
+    schema, passed = schema_of(layout, run.source), {f.name for f in layout if not f.node}
+    run.source.width = max(run.source.width, len(layout))
     with sink.writing(schema, passed, run.source, run.team):
-        run.team.in_turn(tasks, prepare, sink.commit)
+        n_rows = (run.cluster.encode if run.cluster else encode_here)(run, layout, sink)
+        run.source.require_unchanged()
+    return n_rows
+
+
+def encode_here(run: Run, layout: Sequence[Field], sink: Sink) -> int:
+    """On this process's threads, into a sink that is open."""
+    schema, sizes = schema_of(layout, run.source), []
+
+    def tasks() -> Iterator[tuple[int | None, Batch]]:
+        for batch in last_batches(run, layout):
+            sizes.append(batch.n_rows)
+            if sink.has(batch.first_row, batch.n_rows):
+                run.progress.advance(batch.n_rows)
+            else:
+                yield None if sink.ordered else batch.first_row, batch
+
+    def prepare(batch: Batch) -> object:
+        columns = in_lanes(run, batch, layout, output_column)
+        arrays = map(pa.chunked_array, columns, schema.types)
+        return sink.prepare(batch.first_row, pa.Table.from_arrays(list(arrays), schema=schema))
+
+    run.team.in_turn(tasks(), prepare, sink.commit)
     return sum(sizes)
 
 

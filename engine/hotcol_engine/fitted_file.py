@@ -3,17 +3,17 @@
 import json
 import zipfile
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import xxhash
 
 from hotcol_engine.buffers import to_arrow, values_of
-from hotcol_engine.errors import HotcolError, InputNotFoundError
+from hotcol_engine.errors import HotcolError, InputNotFoundError, reading
 from hotcol_engine.graph import Field, Graph, Node, Step, saved
-from hotcol_engine.sources.paths import PathLike, expand_home
+from hotcol_engine.storage import PathLike, Place, locate
 from hotcol_engine.vocabulary import Vocabulary
 from hotcol_kernels.keys import FAR
 
@@ -28,13 +28,13 @@ def _ipc(table: pa.Table) -> pa.Buffer:
     return sink.getvalue()
 
 
-def write(path: Path, graph: Graph, estimator: dict[str, Any]) -> None:
+def write(path: Place, graph: Graph, estimator: dict[str, Any]) -> None:
     """`estimator` is the caller's JSON description of the graph's steps."""
     fields = graph.fields
     numbers = {field: number for number, field in enumerate(fields)}
     step_numbers = {id(step): number for number, step in enumerate(graph.steps)}
     members: dict[int, str] = {}
-    with zipfile.ZipFile(path, "w") as archive:
+    with path.open("wb") as file, zipfile.ZipFile(file, "w") as archive:
 
         def stored(value: Any) -> Any:
             """What JSON cannot hold becomes a member of its own."""
@@ -76,7 +76,18 @@ def write(path: Path, graph: Graph, estimator: dict[str, Any]) -> None:
             "fingerprint": graph.fingerprint,
             "named": graph.named,
         }
-        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest, default=stored))
+        manifest = json.loads(json.dumps(manifest, default=stored))
+        manifest["checksum"] = _checksum(archive, manifest)
+        archive.writestr(zipfile.ZipInfo(_MANIFEST), json.dumps(manifest))
+
+
+def _checksum(archive: zipfile.ZipFile, manifest: dict[str, Any]) -> str:
+    """Of all the contents. The zip's own sums are made anew by whatever edits it."""
+    members = sorted(
+        (own.filename, own.CRC) for own in archive.infolist() if own.filename != _MANIFEST
+    )
+    rest = {key: value for key, value in manifest.items() if key != "checksum"}
+    return xxhash.xxh3_128_hexdigest(json.dumps([members, rest]).encode())
 
 
 def _as_table(value: Any) -> pa.Table:
@@ -88,21 +99,27 @@ def _as_table(value: Any) -> pa.Table:
 
 
 def read(
-    path: PathLike, rebuild: Callable[[dict[str, Any]], tuple[Any, list[Step]]]
+    given: PathLike | Place, rebuild: Callable[[dict[str, Any]], tuple[Any, list[Step]]]
 ) -> tuple[Any, Graph]:
     """`rebuild` turns the caller's description back into an estimator and its steps."""
-    if not expand_home(path).is_file():
-        raise InputNotFoundError(f"There is no fitted file {path}.")
+    with reading(path := locate(given)):
+        if not path.is_file():
+            raise InputNotFoundError(f"There is no fitted file {path}.")
     try:
-        with zipfile.ZipFile(expand_home(path)) as archive:
+        with path.open("rb") as file, zipfile.ZipFile(file) as archive:
             if any(member.compress_type != zipfile.ZIP_STORED for member in archive.infolist()):
                 raise ValueError("it is compressed")
             manifest = json.loads(archive.read(_MANIFEST))
             if manifest["format"] != FORMAT:
                 raise ValueError("it has another format")
             if manifest["version"] <= VERSION:
+                checksum = _checksum(archive, manifest)
                 estimator, steps = rebuild(manifest["estimator"])
-                return estimator, _graph(archive, manifest, steps)
+                graph = _graph(archive, manifest, steps)
+                if manifest.get("checksum", checksum) != checksum:  # the first release wrote none
+                    raise ValueError("it was edited")
+                graph.origins = frozenset([checksum.encode()])
+                return estimator, graph
     except MemoryError:
         raise
     except Exception as error:  # whatever a damaged file trips
@@ -151,16 +168,27 @@ def _graph(archive: zipfile.ZipFile, manifest: dict[str, Any], steps: list[Step]
         for field in outputs:
             field.node = nodes[-1]
         made += len(outputs)
+        if "held" in (learned := nodes[-1].learned):  # only in a job's checkpoint
+            learned["_held"] = learned.pop("held")
+        _verify(nodes[-1])
     layout = [fields[number] for number in manifest["layout"]]
     rest = (manifest[key] for key in ("target", "keep_others", "reading", "fingerprint", "named"))
     return Graph(steps, inputs, nodes, layout, *rest)
+
+
+def _verify(node: Node) -> None:
+    step, types = node.step, [field.type for field in node.outputs]
+    if not step.verify(node) or [made.type for made in step.outputs(node, None) or []] != types:
+        raise ValueError(f"what a {type(step).__name__} learned does not fit its outputs")
 
 
 def _from_table(kind: str, table: pa.Table, shape: list[int]) -> Any:
     if kind != "array":
         return table if kind == "table" else _vocabulary(table)
     array = table[0].combine_chunks()
-    dtype = {"int32": "i4", "uint32": "u4", "uint64": "u8", "double": "f8"}[str(array.type)]
+    dtype = {"int32": "i4", "uint32": "u4", "uint64": "u8", "float": "f4", "double": "f8"}[
+        str(array.type)
+    ]
     return values_of(array, dtype).reshape(shape).copy()
 
 
@@ -185,6 +213,4 @@ def _with_right_sizes(learned: dict[str, Any]) -> dict[str, Any]:
         arrays = (value for value in learned.values() if isinstance(value, np.ndarray))
         if any(len(array) != vocabulary.n_codes for array in arrays):
             raise ValueError("a table does not match its vocabulary")
-        if "size" in learned and learned["places"].max() >= learned["size"]:
-            raise ValueError("a code is out of range")
     return learned

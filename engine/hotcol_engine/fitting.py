@@ -120,15 +120,31 @@ def _next_pass(nodes: list[Node], states: States) -> tuple[dict[Node, tuple[Any,
 
 
 def _fill(run: Run, states: list[State], label: str) -> None:
-    """One pass. The states of one input column are a lane, which sees the batches in order."""
+    """One pass."""
     if not states:
         return
+    run.progress.start(label, run.source.n_rows)
+    n_rows = run.cluster.fill(run, lanes_among(states)) if run.cluster else fill_here(run, states)
+    run.source.require_unchanged()
+    if not n_rows:
+        raise HotcolError(f"There are no rows to fit on{run.source.where}.")
+    _check_given(run, n_rows, complete=True)
+    run.free_indexes()
 
-    def roots(state: State) -> list[Field]:
-        return [root for field in state.fields for root in field.roots]
 
-    lanes = lanes_of(states, roots)
-    fields = [*(root for state in states for root in roots(state)), *run.roles.values()]
+def _roots(state: State) -> list[Field]:
+    return [root for field in state.fields for root in field.roots]
+
+
+def lanes_among(states: list[State]) -> list[list[State]]:
+    """The states of one input column are a lane, which sees the batches in order."""
+    return lanes_of(states, _roots)
+
+
+def fill_here(run: Run, states: list[State]) -> int:
+    """On this process's threads. Returns the number of rows."""
+    lanes = lanes_among(states)
+    fields = [*(root for state in states for root in _roots(state)), *run.roles.values()]
     names = [field.name for field in fields if field not in run.given]
     n_rows = 0
 
@@ -153,12 +169,8 @@ def _fill(run: Run, states: list[State], label: str) -> None:
         rows.forget()
         run.progress.advance(rows.n_rows / len(lanes))
 
-    run.progress.start(label, run.source.n_rows)
     run.team.in_turn(tasks(), read, update)
-    if not n_rows:
-        raise HotcolError(f"There are no rows to fit on{run.source.where}.")
-    _check_given(run, n_rows, complete=True)
-    run.free_indexes()
+    return n_rows
 
 
 def _check_given(run: Run, n_rows: int, complete: bool) -> None:

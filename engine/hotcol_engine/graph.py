@@ -84,6 +84,15 @@ class Step(Protocol):
     def learn(self, node: "Node", states: "States", *filled: Any) -> Learned:
         """Turn those states into what `encode` needs."""
 
+    def held(self, node: "Node") -> Learned | None:
+        """What else it takes to encode the training rows. None if that cannot be saved."""
+
+    def take_up(self, node: "Node", held: Learned, states: "States") -> None:
+        """Go on with what `held` gave in an earlier run."""
+
+    def verify(self, node: "Node") -> bool:
+        """Whether what a file says was learned has the sizes and indices that kernels trust."""
+
     def why_not_updated(self) -> str | None:
         """What stops `combine` from being exact, if anything does."""
 

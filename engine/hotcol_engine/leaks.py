@@ -2,7 +2,6 @@
 
 import os
 from collections import defaultdict
-from pathlib import Path
 from typing import Any
 
 import xxhash
@@ -14,13 +13,15 @@ from hotcol_engine.hashing import hash_column
 from hotcol_engine.rows import Rows, Run
 from hotcol_engine.sources.base import Source
 from hotcol_engine.sources.csv.source import CSVSource
+from hotcol_engine.states.pool import Moved
+from hotcol_engine.storage import Place
 from hotcol_engine.team import Team
 
 _END_BYTES = 1 << 16
 _HEAD_ROWS, _HEAD_COLUMNS, _MOST_TABLES = 1024, 4, 256
 
 
-def _file_mark(path: Path, size: int | None = None) -> str:
+def _file_mark(path: Place, size: int | None = None) -> str:
     """A digest of the size and of both ends, so that a moved or copied file is known too.
 
     With a `size`, that of the file's start.
@@ -32,7 +33,7 @@ def _file_mark(path: Path, size: int | None = None) -> str:
         return xxhash.xxh3_64_hexdigest(head + file.read(len(head)), size)
 
 
-def _name_and_size(path: Path) -> tuple[str, int]:
+def _name_and_size(path: Place) -> tuple[str, int]:
     return xxhash.xxh3_64_hexdigest(os.fsencode(path.name)), path.stat().st_size
 
 
@@ -50,6 +51,9 @@ class _Head:
     def update(self, rows: Rows) -> None:
         self.mark = self.mark or _head_mark(self.fields[0], rows)
         self.n_rows += rows.n_rows
+
+    def merge(self, other: "_Head", moved: Moved) -> None:
+        self.mark, self.n_rows = self.mark or other.mark, self.n_rows + other.n_rows
 
 
 class Fingerprint:
@@ -85,7 +89,7 @@ def joined_fingerprints(first: dict[str, Any], second: dict[str, Any]) -> dict[s
     }
 
 
-def counted_file(graph: Graph, source: Source) -> Path | None:
+def counted_file(graph: Graph, source: Source) -> Place | None:
     """A file of the source that the fit read, or a CSV file that has grown from one."""
     marks, sizes = graph.fingerprint["files"], defaultdict(set)
     for name, size in marks.values() if isinstance(source, CSVSource) else ():

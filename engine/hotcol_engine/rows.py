@@ -3,7 +3,7 @@
 import threading
 from collections import Counter
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -19,12 +19,14 @@ from hotcol_engine.team import Team
 from hotcol_engine.vocabulary import Vocabulary, missing_rows
 from hotcol_kernels.jit import Array
 
+if TYPE_CHECKING:
+    from hotcol_engine.cluster import Cluster
+
 Result = TypeVar("Result")
 _Coded = tuple[Field, Vocabulary]
 Keys = Callable[[], Column]  # makes the keys of a field that are not simply its values
 
 UNKNOWN = ("encode", "error")  # what may become of an unseen value
-KEPT_BYTES = 400 << 20  # of codes from the fit, which spare a later pass reading and hashing
 
 
 class Run:
@@ -35,7 +37,8 @@ class Run:
         self.given: dict[Field, Column] = {}  # columns that came beside the table, such as `y`
         self.roles: dict[str, Field] = {}  # which any lane of a pass over training rows may read
         self.complete: set[Vocabulary] = set()  # which hold every value of these rows
-        self.spool, self.last_pass = Spool(), False
+        self.spool, self.last_pass = Spool(team), False
+        self.cluster: Cluster | None = None  # which then makes the passes
         self.unseen: Counter[Field] = Counter()
         self.lock = threading.Lock()
         self._kept: dict[Hashable, Array] = {}
@@ -60,7 +63,8 @@ class Run:
         if not (cheap_again or self.source.in_memory):
             codes = codes.astype(np.min_scalar_type(vocabulary.n_codes), copy=False)
         with self.lock:
-            fits = not cheap_again and self._kept_bytes + codes.nbytes <= KEPT_BYTES
+            costly = not (cheap_again or self.source.in_memory)
+            fits = costly and self._kept_bytes + codes.nbytes <= self.team.memory.kept_bytes
             if fits or self.source.in_memory:
                 self._kept[coded, batch.first_row, batch.n_rows] = codes
                 self._kept_bytes += codes.nbytes
@@ -124,7 +128,11 @@ class Rows:
     def add_levels(self, field: Field, vocabulary: Vocabulary, keys: Keys | None = None) -> None:
         """Give a vocabulary the values that it lacks."""
         column = keys() if keys else self.tokens(field).keys
-        self._codes[field, vocabulary] = codes = vocabulary.add(column, self.team)
+        vocabulary.column = field.name
+        try:
+            self._codes[field, vocabulary] = codes = vocabulary.add(column, self.team)
+        except MemoryError:
+            raise self.team.memory.refusal(field.name) from None
         self.run.complete.add(vocabulary)
         if not self.run.last_pass:
             self.run.keep((field, vocabulary), self.batch, codes, all(map(_cheap_to_read, column)))

@@ -12,6 +12,7 @@ from hotcol_engine.graph import Field
 from hotcol_engine.hashing import MISSING_BYTES, hash_bytes
 from hotcol_engine.numbers import as_floats, is_valid
 from hotcol_engine.rows import Rows, checked_tokens
+from hotcol_engine.states.pool import Moved
 from hotcol_engine.tables import look_up
 from hotcol_engine.team import Team
 from hotcol_engine.vocabulary import Vocabulary
@@ -63,6 +64,9 @@ class Length:
             if not self.length and chunk.null_count < len(chunk):
                 first = int(is_valid([chunk]).argmax())
                 self.length = len(chunk[first])
+
+    def merge(self, other: "Length", moved: Moved) -> None:
+        self.length = self.length or other.length
 
 
 def vectors(rows: Rows, fields: Sequence[Field], lengths: Sequence[int], at: slice) -> Array:

@@ -9,7 +9,7 @@ from hotcol_engine.buffers import empty, enlarged, zeros
 from hotcol_engine.team import Team, pieces
 from hotcol_kernels.gather import gather, scatter
 from hotcol_kernels.jit import Array
-from hotcol_kernels.tally import tally
+from hotcol_kernels.tally import add_rows, tally
 
 _PRIVATE_CELLS = 1 << 16  # up to here each piece of rows counts in a table of its own
 
@@ -31,9 +31,7 @@ class Tally:
         weights: Array | None = None,
     ) -> None:
         """Count each row in its cell, or in none if that is not below the width."""
-        self._n_rows += len(codes)
-        if self._n_rows >= 2**32 and self._cells.dtype == np.uint32:
-            self._cells = self._cells.astype(np.uint64)
+        self._count(len(codes))
         table = self.table(n_codes).reshape(-1)
 
         def count_piece(rows: slice) -> Array:
@@ -60,6 +58,26 @@ class Tally:
                 range(n_shares),
             )
         table[: self._width] = 0
+
+    def merge(self, other: "Tally", codes: Array, n_codes: int) -> None:
+        """Add the other's cells, by the distinct `codes` that its own have here."""
+        if not self._n_used and np.array_equal(codes, np.arange(len(codes))):
+            vars(self).update(vars(other))
+            return
+        self._count(other._n_rows)
+        add_rows(other.table(len(codes)), codes, self.table(n_codes))
+
+    @property
+    def level_bytes(self) -> int:
+        return self._width * self._cells.itemsize
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_cells": self._cells[: self._n_used]}
+
+    def _count(self, n_rows: int) -> None:
+        self._n_rows += n_rows
+        if self._n_rows >= 2**32 and self._cells.dtype == np.uint32:
+            self._cells = self._cells.astype(np.uint64)
 
     def table(self, n_codes: int) -> Array:
         """The cells as (codes x width)."""

@@ -6,10 +6,12 @@ import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sized
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
-from functools import cache
+from functools import cache, cached_property
 from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
+
+from hotcol_engine.memory import Budget
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -71,12 +73,16 @@ class Team:
     Nothing outlives a call, so a fork or a concurrent call finds no pool in a bad state.
     """
 
-    def __init__(self, threads: int = 1) -> None:
-        self.threads, self.stopped = threads, False
+    def __init__(self, threads: int = 1, memory_limit: float | None = None) -> None:
+        self.threads, self.stopped, self._memory_limit = threads, False, memory_limit
         self.idle = threads - 1  # a hint: threads that could help right now
         self._workers: list[threading.Thread] = []
         self._jobs: list[_Job] = []
         self._changed = threading.Condition()
+
+    @cached_property
+    def memory(self) -> Budget:
+        return Budget(self._memory_limit, self.threads)
 
     def __enter__(self) -> "Team":
         return self

@@ -14,7 +14,8 @@ import pyarrow.compute as pc
 from hotcol_engine.buffers import byte_strings, to_arrow, values_of
 from hotcol_engine.errors import HotcolError, InputNotFoundError, nearest, reading, show
 from hotcol_engine.sources.csv.layout import open_bytes
-from hotcol_engine.sources.paths import PathLike, expand_home, table_suffix
+from hotcol_engine.sources.paths import table_suffix
+from hotcol_engine.storage import PathLike, expand_home
 from hotcol_kernels.jit import Array
 
 _LINES, _LINE_BYTES = 1 << 12, 1 << 22

@@ -43,6 +43,7 @@ MAX_LEVELS = 2**31 - 2
 _FIRST_ROUND, _BUSY_ROUND, _QUIET_ROUND = 1 << 11, 1 << 16, 1 << 21  # rows per thread
 _LEAST_SLOTS = 1 << 11
 _KEPT_INDEX_BYTES = 1 << 20
+_LEVEL_BYTES = 72  # a key and its slots, with room to grow
 _FORMATS = {keys.UNSIGNED: "<Q", keys.REAL: "<d"}
 
 _Piece = tuple[KeyArray, int, Array]  # keys, a first row in them, and the codes from that row
@@ -79,6 +80,7 @@ class Vocabulary:
     def __init__(self, limit: int = MAX_LEVELS) -> None:
         self._limit, self._round, self._n_indexed, self._expected = limit, _FIRST_ROUND, 0, 0
         self._lock = threading.Lock()
+        self.column, self.level_bytes = "", _LEVEL_BYTES  # states add what they keep per level
         sizes, slots = np.zeros(6, np.int64), np.zeros(2 * _LEAST_SLOTS, np.uint64)
         sizes[N_CODES], sizes[MAX_HASHED] = 1, _most_keys(_LEAST_SLOTS)
         words, tags, text = (
@@ -140,6 +142,15 @@ class Vocabulary:
         both = self.copy()
         return both, both._add_table(other.to_table(), team)
 
+    def absorb(self, other: "Vocabulary", team: Team) -> Array:
+        """Add the other's new levels, and return its codes' new ones. It is of no use after."""
+        self.column = other.column
+        if self.n_codes > 1:
+            return self._add_table(other.to_table(), team)
+        self._table = other._table
+        self._claim(team, 0)
+        return np.arange(self.n_codes, dtype=np.uint32)
+
     def free_index(self) -> None:
         """Give up most of the memory, if that is much, until the next `find` or `add`."""
         if self._table.slots.nbytes > _KEPT_INDEX_BYTES:
@@ -177,12 +188,26 @@ class Vocabulary:
         return vocabulary
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Vocabulary.from_table, (self.to_table(),)
+        """Without the index, which the next `find` or `add` makes."""
+        n_bytes = int(self._table.sizes[N_BYTES]) + 8
+        arrays = self.words, self.tags, self.text[:n_bytes], self._table.sizes
+        return Vocabulary, (self._limit,), (arrays, self.column, self.level_bytes)
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        arrays, self.column, self.level_bytes = state
+        words, tags, text, sizes = map(np.array, arrays)
+        self._table = Table(words, tags, text, np.empty(0, np.uint64), self._table.direct, sizes)
+
+    def _claim(self, team: Team, n_more: int) -> None:
+        n_bytes = (self.n_codes + n_more) * self.level_bytes + 3 * int(self._table.sizes[N_BYTES])
+        if self.column:
+            team.memory.claim(self, n_bytes, self.column)
 
     def _add_table(self, table: pa.Table, team: Team) -> Array:
         """The code of each row of a `to_table`, after a 0."""
         codes = zeros(table.num_rows + 1, np.uint32)
         if table.num_rows:
+            self._restore_index()
             self._add_pieces(deque([(listed_keys(table), 0, codes[1:])]), team)
         return codes
 
@@ -217,6 +242,7 @@ class Vocabulary:
         while waiting:
             pieces, slots = self._next_round(waiting, team), self._table.slots
             found, n_before = team.map(look_up, pieces), self.n_codes
+            self._claim(team, min(sum(n_entries for _, n_entries in found), self.n_codes))
             for piece, (missed, n_entries) in zip(pieces, found, strict=True):
                 self._add_missed(missed, n_entries, piece[2], slots)
             n_rows = sum(len(piece[2]) for piece in pieces)

@@ -1,5 +1,6 @@
 """The decorators that compile every kernel, and the names that kernels share."""
 
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -32,6 +33,15 @@ class _Cache(FunctionCache):
         # a third of a second that finished machine code does not need.
         with self._guard_against_spurious_io_errors():
             return self._load_overload(signature, context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        # Two processes could give one file's name to two signatures, and later run the wrong code.
+        with suppress(OSError), open(Path(self.cache_path, "hotcol.lock"), "ab") as lock:
+            if sys.platform != "win32":
+                import fcntl
+
+                fcntl.flock(lock, fcntl.LOCK_EX)
+            super().save_overload(signature, compiled)
 
 
 def kernel(function: Function) -> Function:

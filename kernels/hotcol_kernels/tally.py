@@ -70,3 +70,12 @@ def tally(
         for at in range(n_own):
             prefetch(address_of(block) + 4 * (BLOCK + rows[at]))
             add_row(table, places[at], values, weights, u64(first + rows[at]))
+
+
+@kernel
+def add_rows(rows: Array, codes: Array, table: Array) -> None:
+    """Add each row to the table's row of its code. Needs codes in range."""
+    for row in range(len(codes)):
+        prefetch(address_of(table) + table.strides[0] * codes[min(row + 16, len(codes) - 1)])
+        for cell in range(table.shape[1]):
+            table[codes[row], cell] += rows[row, cell]

@@ -20,6 +20,10 @@ def option(help: str, *names: str, **more: Any) -> Any:
 @dataclass
 class Reading:
     threads: Annotated[int | None, option("Default: every CPU that this process may use.")] = None
+    memory_limit: Annotated[
+        str | None, option("Such as 8GB. Default: most of what this process may use.")
+    ] = None
+    cluster: Annotated[str | None, option("Run on the Dask scheduler at tcp://HOST:PORT.")] = None
     separator: Annotated[str | None, option("CSV: the character between cells, or 'tab'.")] = None
     names: Annotated[str | None, option("CSV: a,b,c for a file with no header.")] = None
     header: Annotated[
@@ -48,7 +52,7 @@ class Reading:
             "types": dict(pair.rsplit("=", 1) for pair in types) or None,
             "missing": self.missing and [*([""] if usual is None else usual), *self.missing],
         }
-        del options["threads"]
+        del options["threads"], options["memory_limit"], options["cluster"]
         table = CSV(data, **options)
         return table if table.options else data
 

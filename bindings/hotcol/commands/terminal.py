@@ -1,7 +1,11 @@
 """What the command line shows while it works, and when it is done. Users' text stays text."""
 
+import os
+import signal
+import socket
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -9,9 +13,12 @@ from typing import Any
 from numba.core import event
 
 from hotcol.job import Report
+from hotcol_engine.outputs.local import abandon
 from hotcol_engine.progress import Progress
+from hotcol_engine.storage import shown
 
 _MOST_UNSEEN_LINES = 50
+_GRACE = 0.6  # seconds
 
 
 def say(message: object, file: Any = None) -> None:
@@ -23,6 +30,28 @@ def say(message: object, file: Any = None) -> None:
         file=file,
         flush=True,
     )
+
+
+def stop_promptly() -> None:
+    """Ctrl-C and its kin unwind the job. If a compilation or a read holds that up, the process
+    just ends, which costs no output.
+    """
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # nohup
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
+    sender, receiver = socket.socketpair()
+    sender.setblocking(False)
+    signal.set_wakeup_fd(sender.fileno())
+
+    def watch() -> None:
+        with sender:
+            while signal.getsignal(receiver.recv(1)[0]) != signal.default_int_handler:
+                pass
+            time.sleep(_GRACE)
+            abandon()
+            os._exit(130)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 class _CompileNotice(event.Listener):
@@ -72,23 +101,29 @@ def showing_progress() -> Iterator[Progress]:
         if not sys.stderr.isatty():
             yield Progress()
             return
-        shown = _Bars()
-        with shown.bars:
-            yield shown
-            shown.finish()
+        own = _Bars()
+        with own.bars:
+            yield own
+            own.finish()
 
 
 def summarise(report: Report, output: str) -> None:
     say(
-        f"Wrote {report.rows:,} rows and {report.columns:,} columns to {output} in "
-        f"{report.seconds:.1f} s ({report.rows / report.seconds:,.0f} rows/s).",
+        f"Wrote {report.rows:,} rows and {report.columns:,} columns to {shown(output)} "
+        f"in {report.seconds:.1f} s ({report.rows / report.seconds:,.0f} rows/s).",
         sys.stdout,
     )
+    if report.resumed:
+        say(f"An earlier run had written {report.resumed:,} of them.", sys.stdout)
     unseen = sorted(
         ((n, name) for name, n in report.unseen.items() if n), key=lambda pair: -pair[0]
     )
     say("Unseen values:" if unseen else "Unseen values: none.", sys.stdout)
+    encoded = report.rows - report.resumed
     for n_rows, name in unseen[:_MOST_UNSEEN_LINES]:
-        say(f"  {repr(name)[1:-1]}: {n_rows:,} rows ({n_rows / report.rows:.2%})", sys.stdout)
+        say(
+            f"  {repr(name)[1:-1]}: {n_rows:,} rows ({n_rows / encoded:.2%})",
+            sys.stdout,
+        )
     if len(unseen) > _MOST_UNSEEN_LINES:
         say(f"  and fewer in {len(unseen) - _MOST_UNSEEN_LINES:,} more columns", sys.stdout)

@@ -8,7 +8,7 @@ import numpy as np
 
 from hotcol.estimator import Estimator
 from hotcol.importance.tables import New, columns_of, is_named, is_sparse, names_of
-from hotcol.job import Job
+from hotcol.job import Call, Job
 from hotcol.results import MATRICES, matrix_layout
 from hotcol_engine.columns import is_vector
 from hotcol_engine.graph import Field
@@ -172,7 +172,7 @@ def _of_hotcol(estimator: Estimator, table: Any) -> Lineage | None:
         chosen = {spans[number] for number in wanted}
         fields = [field for field in layout if field in chosen or field.node in chosen]
         part = replace(graph, layout=fields, keep_others=False, fingerprint=_NO_FINGERPRINT)
-        return [(wanted, Job(new, estimator._threads(), container=container).transform(part))]
+        return [(wanted, Job(new, estimator._here(Call())).transform(part))]
 
     return Lineage([roots[span] for span in spans], remake)
 

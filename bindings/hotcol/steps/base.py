@@ -44,6 +44,7 @@ class Step(Estimator):
     def checked(self) -> Self:
         """A copy whose options are valid, and are plain Python values."""
         self._threads()
+        self._memory_limit()
         copy = replace(self, columns=check_names(self, "columns"))
         if self.suffix is not None and not isinstance(self.suffix, str):
             raise refuse(self, "suffix", "text")
@@ -100,6 +101,15 @@ class Step(Estimator):
 
     def inverse_type(self, node: Node) -> pa.DataType | None:
         return None
+
+    def held(self, node: Node) -> Learned | None:
+        return {}
+
+    def take_up(self, node: Node, held: Learned, states: States) -> None:
+        return None
+
+    def verify(self, node: Node) -> bool:
+        return True
 
     def why_not_updated(self) -> str | None:
         return None
@@ -158,7 +168,7 @@ class Step(Estimator):
         return Recipe([self.checked()])
 
     def _as_fitted(self, graph: Graph) -> Any:
-        return replace(graph.steps[0], threads=self.threads)  # type: ignore[type-var]
+        return replace(graph.steps[0], threads=self.threads, memory_limit=self.memory_limit)  # type: ignore[type-var]
 
 
 def most_exact(dtype: str) -> int:

@@ -121,6 +121,9 @@ class Binner(Sampled):
                 edges = [math.ceil(Fraction(edge) * filled[0].nanoseconds) for edge in edges]
         return self._with_edges(field, edges)
 
+    def verify(self, node: Node) -> bool:
+        return len(node.learned["edges"]) < self.bins
+
     def why_not_updated(self) -> str | None:
         return None if self.strategy == "uniform" else super().why_not_updated()
 

@@ -64,6 +64,12 @@ class Coded(Step):
     def _check(self) -> None:
         check_choice(self, "unknown", UNKNOWN)
 
+    def verify(self, node: Node) -> bool:
+        book = codebook(node)
+        pooled = 0 <= book.pool_start <= book.pool_start + book.pool_size <= book.size < 2**31
+        typed = book.places.dtype == np.int32 and book.places.ndim == book.counts.ndim == 1
+        return pooled and typed and NOWHERE <= book.places.min() <= book.places.max() < book.size
+
     def inverse_type(self, node: Node) -> pa.DataType:
         type_ = self.level_type_of(node)
         return pa.large_list(type_) if node.input.kind == NESTED else type_

@@ -50,6 +50,9 @@ class FrequencyEncoder(Step):
     def learn(self, node: Node, states: States, *filled: Any) -> Learned:
         return self._counted(filled[0].vocabulary, filled[0].counts())
 
+    def verify(self, node: Node) -> bool:
+        return bool(node.learned["counts"].shape == (node.learned["vocabulary"].n_codes,))
+
     def combine(self, node: Node, other: Learned, merger: Merger) -> Learned:
         return self._counted(*merger.add(node.learned, other, "counts"))
 

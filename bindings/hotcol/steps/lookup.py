@@ -80,6 +80,8 @@ class Joined(Step):
         return attributes.of(codes, rows.team)
 
     def _table(self, node: Node) -> pa.Table:
+        if "table" in node.learned:
+            return node.learned["table"]
         if "_checked_table" not in self.__dict__:
             if self.table is None:
                 raise refuse(self, "table", "a table, or the path of one")

@@ -226,6 +226,10 @@ class QuantileTransformer(Reversible, Sampled):
         values = values if len(values) else np.zeros(1)
         return {"quantiles": even_quantiles(values, min(self.n_quantiles, len(values)))}
 
+    def verify(self, node: Node) -> bool:
+        quantiles = node.learned["quantiles"]
+        return bool(quantiles.ndim == 1 and 0 < len(quantiles) <= self.n_quantiles)
+
     def encode(self, node: Node, rows: Rows) -> list[Column]:
         shares = node.derived("_map", lambda: QuantileMap(node.learned["quantiles"]))
         normal = self.output_distribution == "normal"

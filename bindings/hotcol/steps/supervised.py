@@ -16,7 +16,7 @@ from hotcol_engine.graph import STATISTICS, Learned, Node
 from hotcol_engine.meaning import Meaning
 from hotcol_engine.rows import UNKNOWN, Rows
 from hotcol_engine.smoothing import fit_rules, totals
-from hotcol_engine.states.folds import MAX_FOLDS, Folds, Groups, TargetSums
+from hotcol_engine.states.folds import MAX_FOLDS, Dealer, Folds, Groups, TargetSums
 from hotcol_engine.states.history import History, Timeline
 from hotcol_engine.states.levels import Levels
 from hotcol_engine.states.pool import States
@@ -83,6 +83,8 @@ class Supervised(Step):
 
     def survey(self, states: States) -> tuple[TargetSurvey, Any, Any, Any]:
         """The target, the weight, the groups and the times."""
+        if self.time is not None and states.run.cluster:
+            raise refuse(self, "time", "left out on a cluster, as each row needs all before it")
         weight, group, time = (
             None if (name := getattr(self, role)) is None else states.run.role(name, role)
             for role in ("weight", "group", "time")
@@ -97,7 +99,9 @@ class Supervised(Step):
     def needs(self, node: Node, states: States) -> tuple[Any, ...]:
         survey, weight, groups, timeline = self.survey(states)
         n_folds = 1 if timeline else self.folds
-        folds = states.shared(Folds, survey, n_folds, self.seed, weight, groups)
+        folds = states.shared(
+            Folds, survey, states.shared(Dealer, n_folds, self.seed, groups), weight
+        )
         levels = states.get(Levels, node.input)
         sums = states.get(TargetSums, levels, folds)
         if not timeline or node not in states.encoded:
@@ -127,7 +131,31 @@ class Supervised(Step):
                 f"to take a mean from. Fit on more {'groups' if self.group else 'rows'}."
             )
         tables = self._tables(table, meaning, [rule[:-1] for rule in rules], team)
-        return learned | {"_folds": sums.folds, "_tables": tables}
+        return learned | {"_dealer": sums.folds.dealer, "_tables": tables}
+
+    def verify(self, node: Node) -> bool:
+        meaning, rules = self._meaning(node, None), np.array(node.learned["rules"], float)
+        shape = node.learned["vocabulary"].n_codes, 1, meaning.n_cells
+        return bool(
+            node.learned["totals"].shape == shape and rules.shape == (len(meaning.outputs), 2)
+        )
+
+    def held(self, node: Node) -> Learned | None:
+        if "_history" in node.learned:
+            return None
+        groups = node.learned["_dealer"].groups
+        return {"tables": node.learned["_tables"], "groups": groups and groups.vocabulary}
+
+    def take_up(self, node: Node, held: Learned, states: States) -> None:
+        shape = node.learned["vocabulary"].n_codes, self.folds
+        if [table.shape for table in held["tables"]] != [shape] * len(node.outputs):
+            raise HotcolError("The kept fit is damaged. Start again without resume.")
+        groups = None
+        if self.group is not None:
+            groups = states.shared(Groups, states.run.role(self.group, "group"))
+            groups.vocabulary = held["groups"]
+        dealer = states.shared(Dealer, self.folds, self.seed, groups)
+        node.learned |= {"_dealer": dealer, "_tables": held["tables"]}
 
     def combine(self, node: Node, other: Learned, merger: Merger) -> Learned:
         fits = node.learned, other
@@ -153,7 +181,7 @@ class Supervised(Step):
 
         tables = node.derived("_tables", from_all_rows)
         codes = rows.codes(node.input, learned["vocabulary"], self.unknown)
-        folds = learned["_folds"].folds(rows) if rows.run.training else None
+        folds = learned["_dealer"].folds(rows) if rows.run.training else None
         return [[to_arrow(look_up(table, codes, rows.team, folds))] for table in tables]
 
     @abstractmethod

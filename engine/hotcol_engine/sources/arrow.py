@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -11,29 +10,32 @@ from hotcol_engine.errors import reading
 from hotcol_engine.sources.base import Part
 from hotcol_engine.sources.files import FileSource
 from hotcol_engine.sources.paths import Files
+from hotcol_engine.storage import Place, open_file
 
 
 @contextmanager
-def _open(path: Path, fields: list[int] | None = None) -> Iterator[Any]:
+def _open(path: Place, fields: list[int] | None = None) -> Iterator[Any]:
     options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=fields)
-    with pa.OSFile(str(path)) as file:
+    with open_file(path) as file:
         as_file = file.read(6) == b"ARROW1"
         file.seek(0)
         yield (pa.ipc.open_file if as_file else pa.ipc.open_stream)(file, options=options)
 
 
-def _contents(path: Path) -> tuple[pa.Schema, int]:
+def _contents(path: Place) -> tuple[pa.Schema, list[int]]:
     with reading(path), _open(path) as reader:
         if isinstance(reader, pa.ipc.RecordBatchFileReader):
-            return reader.schema, reader.count_rows()
-        return reader.schema, sum(batch.num_rows for batch in reader)
+            return reader.schema, [reader.count_rows()]
+        return reader.schema, [sum(batch.num_rows for batch in reader)]
 
 
 class ArrowSource(FileSource):
     def __init__(self, files: Files, expected: dict[str, str]) -> None:
         super().__init__(files, [_contents(file.path) for file in files.files], expected)
 
-    def file_parts(self, path: Path, names: list[str], as_keys: Collection[str]) -> Iterator[Part]:
+    def file_parts(
+        self, path: Place, groups: range, names: list[str], as_keys: Collection[str]
+    ) -> Iterator[Part]:
         with _open(path) as reader:
             fields = sorted(reader.schema.get_field_index(name) for name in names)
         with _open(path, fields) as reader:

@@ -7,16 +7,21 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import cache, partial
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from hotcol_engine.columns import Column, cut
 from hotcol_engine.errors import HotcolError, reading, show
+from hotcol_engine.storage import Place
 from hotcol_engine.team import Team
 
-BATCH_ROWS, BATCH_CELLS, BATCH_BYTES = 1 << 20, 1 << 26, 1 << 28
+BATCH_ROWS = 1 << 20
+_CELL_BYTES = 16  # of a batch's memory: for a value as read, its code and its output
+NOT_FOR_CLUSTERS = (
+    "A cluster reads Parquet or Arrow files, or a Dask DataFrame. Convert the input to one of "
+    "those, or run on this machine."
+)
 
 Reader = Callable[[str], Column]
 
@@ -87,6 +92,15 @@ class Batch:
         return f"row {part.first_row + row:,}{f' of {part.origin}' if part.origin else ''} (from 0)"
 
 
+class Shard(NamedTuple):
+    """Rows for one task of a cluster. `open(*arguments)` gives them as a source, anywhere."""
+
+    first_row: int
+    n_rows: int
+    open: Callable[..., "Source"]
+    arguments: tuple[Any, ...]
+
+
 class Source(ABC):
     """A table that can be read, column by column, any number of times."""
 
@@ -95,8 +109,10 @@ class Source(ABC):
     def __init__(self, names: Sequence[str], n_rows: int | None, origin: str = "") -> None:
         self.names, self.n_rows = list(names), n_rows
         self.width = len(self.names)  # or the output's, if that is more: batches shrink with it
+        self.first_row = 0  # in the whole input, of which this may be a shard
+        self.batch_bytes = 1 << 30  # for a batch and all that is made of it
         self.where = f" in {origin}" if origin else ""
-        self.filled_files: list[Path] = []  # the files that hold rows
+        self.filled_files: list[Place] = []  # the files that hold rows
         self.reading: dict[str, Any] = {}  # what a later CSV file must be read with
         refuse_repeats(names, self.where)
 
@@ -116,22 +132,28 @@ class Source(ABC):
         """Why a column has its type, if that was inferred."""
         return ""
 
+    def require_unchanged(self) -> None:  # noqa: B027
+        """After a pass: refuse files that are no longer those that were listed."""
+
+    def shards(self) -> list[Shard]:
+        raise HotcolError(NOT_FOR_CLUSTERS)
+
     def close(self) -> None:  # noqa: B027
         """Remove temporary files."""
 
     @property
     def batch_rows(self) -> int:
-        return max(1024, min(BATCH_ROWS, BATCH_CELLS // max(self.width, 1)))
+        return max(1024, min(BATCH_ROWS, self.batch_bytes // _CELL_BYTES // max(self.width, 1)))
 
     def batches(
         self, names: Sequence[str], as_keys: Collection[str] = (), last: bool = False
     ) -> Iterator[Batch]:
         """Small parts come joined. `last` promises that no further pass follows."""
-        batch, n_bytes = Batch(0, 0, []), 0
+        batch, n_bytes, most_bytes = Batch(self.first_row, 0, []), 0, self.batch_bytes // 4
         parts = self.parts(list(dict.fromkeys(names)), as_keys, last)
         for part in (piece for whole in parts for piece in whole.split(self.batch_rows)):
             full = (
-                batch.n_rows + part.n_rows > self.batch_rows or n_bytes + part.n_bytes > BATCH_BYTES
+                batch.n_rows + part.n_rows > self.batch_rows or n_bytes + part.n_bytes > most_bytes
             )
             if batch.parts and full:
                 yield batch

@@ -1,10 +1,10 @@
 """What the file formats share: one schema for many files, and Hive's partition columns."""
 
+import copy
 from abc import abstractmethod
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -12,33 +12,40 @@ import pyarrow as pa
 from hotcol_engine.buffers import to_arrow
 from hotcol_engine.columns import Column, all_missing, describe, is_string, kind_of, value_type
 from hotcol_engine.errors import HotcolError, reading, show
-from hotcol_engine.sources.base import Part, Reader, Source, refuse_repeats
+from hotcol_engine.sources.base import Part, Reader, Shard, Source, refuse_repeats
 from hotcol_engine.sources.csv.types import partition_values
 from hotcol_engine.sources.paths import Files
+from hotcol_engine.storage import Place, require_unchanged
+
+SHARD_ROWS, LEAST_SHARDS = 1 << 24, 8
 
 
 class FileSource(Source):
-    """`contents` has each file's schema and number of rows."""
+    """`contents` has each file's schema, and the rows of each group that can be read alone."""
 
     def __init__(
-        self, files: Files, contents: list[tuple[pa.Schema, int]], expected: dict[str, str]
+        self, files: Files, contents: list[tuple[pa.Schema, list[int]]], expected: dict[str, str]
     ) -> None:
-        filled = [n for n, (_, n_rows) in enumerate(contents) if n_rows] or [0]
+        filled = [n for n, (_, sizes) in enumerate(contents) if any(sizes)] or [0]
         self._files = [files.files[n] for n in filled]
         self._schemas = [contents[n][0] for n in filled]
+        self._sizes = [contents[n][1] for n in filled]
+        self._groups = [range(len(sizes)) for sizes in self._sizes]  # those that this source reads
         names = self._common_names()
         keys = [key for key in self._files[0].partitions if key not in names]
         self._partitions = {
             key: partition_values([file.partitions[key] for file in self._files], expected.get(key))
             for key in keys
         }
-        super().__init__([*names, *keys], sum(n_rows for _, n_rows in contents), files.label)
+        super().__init__([*names, *keys], sum(map(sum, self._sizes)), files.label)
         self.filled_files = [file.path for file in self._files] if self.n_rows else []
         self._types: dict[str, pa.DataType] = {k: v.type for k, v in self._partitions.items()}
 
     @abstractmethod
-    def file_parts(self, path: Path, names: list[str], as_keys: Collection[str]) -> Iterator[Part]:
-        """The rows of one file."""
+    def file_parts(
+        self, path: Place, groups: range, names: list[str], as_keys: Collection[str]
+    ) -> Iterator[Part]:
+        """Some groups of rows of one file, counted from the first of those."""
 
     def type(self, name: str) -> pa.DataType:
         if name not in self._types:
@@ -48,9 +55,50 @@ class FileSource(Source):
     def parts(self, names: list[str], as_keys: Collection[str], last: bool) -> Iterator[Part]:
         stored = [name for name in names if name not in self._partitions] or self.names[:1]
         for number, path in enumerate(self.filled_files):
+            groups = self._groups[number]
+            before = sum(self._sizes[number][: groups.start])
+            require_unchanged(path, self._files[number].stamp)
             with reading(path):
-                for part in self.file_parts(path, stored, as_keys):
-                    yield replace(part, open=partial(self._open, part, number))
+                for part in self.file_parts(path, groups, stored, as_keys):
+                    opener = partial(self._open, part, number)
+                    yield replace(part, open=opener, first_row=before + part.first_row)
+
+    def require_unchanged(self) -> None:
+        for file in self._files:
+            require_unchanged(file.path, file.stamp)
+
+    def shards(self) -> list[Shard]:
+        """Runs of groups. They depend on the files alone, and so does the order of every sum."""
+        for name in self.names:
+            self.type(name)
+        size = min(SHARD_ROWS, (self.n_rows or 0) // LEAST_SHARDS)
+        shards, groups, first_row, n_rows = [], dict[int, range](), 0, 0
+        for number, sizes in enumerate(self._sizes):
+            for group, own in enumerate(sizes):
+                groups[number] = range(
+                    groups[number].start if number in groups else group, group + 1
+                )
+                if (n_rows := n_rows + own) and (
+                    n_rows >= size or first_row + n_rows == self.n_rows
+                ):
+                    shards.append(
+                        Shard(first_row, n_rows, copy.copy, (self._only(groups, n_rows),))
+                    )
+                    groups, first_row, n_rows = {}, first_row + n_rows, 0
+        return shards
+
+    def _only(self, groups: dict[int, range], n_rows: int) -> "FileSource":
+        shard, numbers = copy.copy(self), list(groups)
+        shard._files = [
+            replace(self._files[n], path=self._files[n].path.resolve()) for n in numbers
+        ]
+        shard._sizes, shard._schemas = [self._sizes[n] for n in numbers], []
+        shard._partitions = {
+            k: v.take(to_arrow(np.array(numbers))) for k, v in self._partitions.items()
+        }
+        shard._groups, shard.n_rows = list(groups.values()), n_rows
+        shard.filled_files = [file.path for file in shard._files]
+        return shard
 
     def _open(self, part: Part, number: int) -> Reader:
         read_stored = part.open()
@@ -76,7 +124,7 @@ class FileSource(Source):
         return list(names)
 
     def _common_type(self, name: str) -> pa.DataType:
-        paths: dict[pa.DataType, list[Path]] = {}
+        paths: dict[pa.DataType, list[Place]] = {}
         for file, schema in zip(self._files, self._schemas, strict=True):
             paths.setdefault(schema.field(name).type, []).append(file.path)
         types = [type_ for type_ in paths if kind_of(type_)] or list(paths)
@@ -92,10 +140,13 @@ class FileSource(Source):
             common = wider
         return common
 
-    def _all_missing(self, paths: list[Path], name: str) -> bool:
-        for path in paths:
-            with reading(path):
-                for part in self.file_parts(path, [name], ()):
+    def _all_missing(self, paths: list[Place], name: str) -> bool:
+        chosen = set(paths)
+        for file, groups in zip(self._files, self._groups, strict=True):
+            with reading(file.path):
+                for part in (
+                    self.file_parts(file.path, groups, [name], ()) if file.path in chosen else ()
+                ):
                     if not all(map(all_missing, part.open()(name))):
                         return False
         return True

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterator
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -10,19 +9,20 @@ import pyarrow.parquet as pq
 
 from hotcol_engine.columns import is_string
 from hotcol_engine.errors import reading
-from hotcol_engine.sources.base import BATCH_BYTES, Part, Reader
+from hotcol_engine.sources.base import Part, Reader
 from hotcol_engine.sources.files import FileSource
 from hotcol_engine.sources.paths import Files
+from hotcol_engine.storage import Place, open_file
 from hotcol_engine.team import Team
 
 _FEW_ROWS = 1 << 15  # below this, a call per column costs more than its decoding
 _DICTIONARY_BYTES_PER_ROW = 3.5  # a chunk above this has fallen back to plain pages
 
 
-def _open(path: Path, **options: Any) -> pq.ParquetFile:
+def _open(path: Place, **options: Any) -> pq.ParquetFile:
     # Spark's INT96 timestamps overflow nanoseconds, silently, outside the years 1677 to 2262.
     return pq.ParquetFile(
-        path,
+        open_file(path),
         pre_buffer=False,
         coerce_int96_timestamp_unit="us",
         page_checksum_verification=True,
@@ -30,10 +30,10 @@ def _open(path: Path, **options: Any) -> pq.ParquetFile:
     )
 
 
-def _contents(path: Path) -> tuple[pa.Schema, int]:
+def _contents(path: Place) -> tuple[pa.Schema, list[int]]:
     with reading(path), _open(path) as file:
         groups = map(file.metadata.row_group, range(file.num_row_groups))
-        return _schema(file), sum(group.num_rows for group in groups)
+        return _schema(file), [group.num_rows for group in groups]
 
 
 def _schema(file: pq.ParquetFile) -> pa.Schema:
@@ -52,31 +52,35 @@ class ParquetSource(FileSource):
     def __init__(self, files: Files, expected: dict[str, str], team: Team) -> None:
         super().__init__(files, team.map(_contents, [file.path for file in files.files]), expected)
 
-    def file_parts(self, path: Path, names: list[str], as_keys: Collection[str]) -> Iterator[Part]:
+    def file_parts(
+        self, path: Place, groups: range, names: list[str], as_keys: Collection[str]
+    ) -> Iterator[Part]:
         with _open(path) as file:
             metadata, schema = file.metadata, file.schema_arrow
         text = [name for name in names if name in as_keys and is_string(schema.field(name).type)]
-        first_row = 0
-        for groups, n_rows, n_bytes in self._runs(metadata):
-            if n_rows > 2 * self.batch_rows or n_bytes > 4 * BATCH_BYTES:
-                size = max(1, min(self.batch_rows, n_rows * BATCH_BYTES // max(n_bytes, 1)))
+        first_row, most_bytes = 0, self.batch_bytes // 4
+        for run, n_rows, n_bytes in self._runs(metadata, groups):
+            if n_rows > 2 * self.batch_rows or n_bytes > 2 * most_bytes:
+                size = max(1, min(self.batch_rows, n_rows * most_bytes // max(n_bytes, 1)))
                 with _open(path, metadata=metadata, buffer_size=1 << 18) as file:
-                    for batch in file.iter_batches(size, groups, names, use_threads=False):
+                    for batch in file.iter_batches(size, run, names, use_threads=False):
                         yield Part.of(pa.Table.from_batches([batch]), str(path), first_row)
                         first_row += batch.num_rows
             else:
-                open_part = partial(_reader, path, metadata, groups, n_rows, names, text)
+                open_part = partial(_reader, path, metadata, run, n_rows, names, text)
                 yield Part(n_rows, n_bytes, open_part, str(path), first_row)
                 first_row += n_rows
 
-    def _runs(self, metadata: pq.FileMetaData) -> Iterator[tuple[list[int], int, int]]:
+    def _runs(
+        self, metadata: pq.FileMetaData, numbers: range
+    ) -> Iterator[tuple[list[int], int, int]]:
         """Row groups, small ones together, with their rows and bytes."""
         groups, n_rows, n_bytes = [], 0, 0
-        for number in range(metadata.num_row_groups):
+        for number in numbers:
             group = metadata.row_group(number)
             groups.append(number)
             n_rows, n_bytes = n_rows + group.num_rows, n_bytes + group.total_byte_size
-            if n_rows >= min(4 * _FEW_ROWS, self.batch_rows) or n_bytes >= BATCH_BYTES // 4:
+            if n_rows >= min(4 * _FEW_ROWS, self.batch_rows) or n_bytes >= self.batch_bytes // 16:
                 yield groups, n_rows, n_bytes
                 groups, n_rows, n_bytes = [], 0, 0
         if n_rows:
@@ -84,7 +88,7 @@ class ParquetSource(FileSource):
 
 
 def _reader(
-    path: Path,
+    path: Place,
     metadata: pq.FileMetaData,
     groups: list[int],
     n_rows: int,

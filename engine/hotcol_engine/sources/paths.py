@@ -1,16 +1,18 @@
 """From a path, folder, glob or list to the files that it means."""
 
 import glob
+import json
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from itertools import takewhile
 from pathlib import Path
 from urllib.parse import unquote
 
-from hotcol_engine.errors import HotcolError, InputNotFoundError
-
-PathLike = str | os.PathLike[str]
+from hotcol_engine.errors import HotcolError, InputNotFoundError, reading
+from hotcol_engine.storage import PathLike, Place, Remote, locate, stamp
 
 PARQUET, ARROW, CSV = "Parquet", "Arrow", "CSV"
 FORMATS = {
@@ -21,13 +23,16 @@ FORMATS = {
 SEPARATORS = {".tsv": "\t", ".tab": "\t", ".psv": "|"}  # where it is not the comma
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4", ".xz": "xz", ".zip": "zip"}
 _NOT_TABLES = {".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".orc", ".avro", ".hotcol"}
+MARKER = "_hotcol.json"  # lists what hotcol wrote in a folder
+REMOTE_WORK = "_hotcol-work"  # in a folder of a store, while hotcol writes that
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 @dataclass(frozen=True)
 class File:
-    path: Path
+    path: Place
     partitions: dict[str, str | None]  # from folders named key=value
+    stamp: tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -35,30 +40,23 @@ class Files:
     files: list[File]
     format: str
     label: str  # the input as messages name it
-    folders: list[Path]  # that were read whole
+    folders: list[Place]  # that were read whole
     patterns: list[str]
     outer: dict[str, str | None]  # the partitions that the whole input lies in
 
     def with_keys(self, names: Collection[str]) -> "Files":
         """One partition of a table has its keys above it, where any other folder may be too."""
         keys = {key: value for key, value in self.outer.items() if key in names}
-        return replace(self, files=[File(f.path, keys | f.partitions) for f in self.files])
+        return replace(self, files=[replace(f, partitions=keys | f.partitions) for f in self.files])
 
 
-def expand_home(path: PathLike) -> Path:
-    try:
-        return Path(path).expanduser()
-    except RuntimeError:
-        raise HotcolError(f"{path} is in no known user's home. Give the full path.") from None
-
-
-def table_suffix(path: Path) -> str:
+def table_suffix(path: Place) -> str:
     """The extension in lower case, under that of any compression."""
     name = Path(path.name.lower())
     return Path(name.stem).suffix if name.suffix in CODECS else name.suffix
 
 
-def natural_order(path: Path) -> list[tuple[list[str | int], str]]:
+def natural_order(path: Place) -> list[tuple[list[str | int], str]]:
     """A sort key under which part-2 comes before part-10."""
     return [
         ([int(run) if n % 2 else run for n, run in enumerate(re.split("([0-9]+)", part))], part)
@@ -71,7 +69,7 @@ def is_hidden(name: str) -> bool:
     return name.startswith(".") or (name.startswith("_") and "=" not in name)
 
 
-def _format_of(path: Path) -> str | None:
+def _format_of(path: Place) -> str | None:
     """By the extension or, as Hive and Athena write none, by the first bytes."""
     if table_suffix(path) in FORMATS:
         return FORMATS[table_suffix(path)]
@@ -79,15 +77,20 @@ def _format_of(path: Path) -> str | None:
         return {b"PAR1": PARQUET, b"ARRO": ARROW}.get(file.read(4))
 
 
-def _refuse_delta(folder: Path) -> None:
-    for parent in [folder.resolve(), *folder.resolve().parents]:
-        if (parent / "_delta_log").is_dir():
-            raise HotcolError(
-                f"{parent} is a Delta table, whose folder also holds deleted and replaced rows. "
-                "Read it with the deltalake package and pass the Arrow stream, or export it."
-            )
-        if "=" not in parent.name:
+def _delta_refusal(folder: Place) -> HotcolError:
+    return HotcolError(
+        f"{folder} is a Delta table, whose folder also holds deleted and replaced rows. "
+        "Read it with the deltalake package and pass the Arrow stream, or export it."
+    )
+
+
+def _refuse_delta(folder: Place) -> None:
+    folder = folder.resolve()
+    while not (folder / "_delta_log").is_dir():
+        if "=" not in folder.name:
             return
+        folder = folder.parent
+    raise _delta_refusal(folder)
 
 
 def _walk(folder: Path) -> Iterator[Path]:
@@ -97,23 +100,71 @@ def _walk(folder: Path) -> Iterator[Path]:
             yield from _walk(path) if path.is_dir() else [path]
 
 
-def _tables_in(folder: Path) -> list[Path]:
-    """The tables below a folder. Other files count only if there is none, as text."""
-    paths = [path for path in _walk(folder) if path.stat().st_size]
+def _tables_among(found: Iterable[Place]) -> list[Place]:
+    """Other files count only if there is no table, as text."""
+    paths = [path for path in found if path.stat().st_size]
     texts = [path for path in paths if table_suffix(path) in ("", ".txt", ".dat", ".data")]
     return [path for path in paths if _format_of(path)] or texts
 
 
-def _expand(given: Path) -> tuple[list[Path], Path]:
+def _current(files: list[Remote]) -> list[Remote]:
+    """A store cannot swap a folder of parts in one step, so only those that are listed count."""
+    folders = {f.parent for f in files if f.name == MARKER}
+    listed = {
+        own / name for own in folders for name in json.loads((own / MARKER).read_text())["files"]
+    }
+    for work in (f.parent.parent for f in files if f.parent.name == REMOTE_WORK):
+        if work not in folders:
+            raise HotcolError(f"{work} is an output of hotcol's that is not complete.")
+    return [f for f in files if f in listed or not (f.parent in folders and is_part(f.name))]
+
+
+def is_part(name: str) -> bool:
+    """Whether hotcol names its parts so."""
+    return bool(re.fullmatch(r"part-\d{13}-\d+(-\w{8})?\.parquet", name))
+
+
+def _matches(parts: Sequence[str], pattern: Sequence[str]) -> bool:
+    """Whether a glob matches a file, or a folder that it is in."""
+    if pattern and pattern[0] == "**":
+        return any(_matches(parts[skipped:], pattern[1:]) for skipped in range(len(parts)))
+    return not pattern or (
+        bool(parts) and fnmatchcase(parts[0], pattern[0]) and _matches(parts[1:], pattern[1:])
+    )
+
+
+def _expand_remote(given: Remote) -> tuple[list[Place], Place]:
+    if given.is_file():
+        return [given], given.parent
+    root = given
+    while re.search(r"[*[]", str(root.key)) and not root.is_dir():
+        root = root.parent
+    depth, everything = len(root.parts), root.files()
+    _refuse_delta(root)
+    for file in (file for file in everything if "_delta_log" in file.parts[depth:]):
+        if _matches(file.parts[depth:], given.parts[depth:]):
+            raise _delta_refusal(file.parent.parent)
+    chosen = [file for file in everything if _matches(file.parts[depth:], given.parts[depth:])]
+    near = {file.parent for file in chosen}
+    marks = [f for f in everything if f.parent in near or f.parent.parent in near]
+    current = set(_current([*chosen, *marks]))
+    found = [f for f in chosen if f in current and not any(map(is_hidden, f.parts[depth:]))]
+    if not found:
+        raise InputNotFoundError(f"No file or folder matches {given}.")
+    return _tables_among(found), root
+
+
+def _expand(given: Place) -> tuple[list[Place], Place]:
     """The files, and the folder below which names are partitions."""
+    if isinstance(given, Remote):
+        with reading(given):
+            return _expand_remote(given)
     if given.is_dir():
-        return _tables_in(given), given
+        return _tables_among(_walk(given)), given
     if given.is_file():
         return [given], given.parent
     if given.exists():
         raise HotcolError(f"{given} is a pipe or a device, and is read twice. Save it to a file.")
-    if "://" in str(given) or re.match(r"\w\w+:/", str(given)):
-        raise HotcolError(f"{given} is a URL. Copy the files to a local folder first.")
     root = next(
         parent for parent in given.parents if parent.is_dir() or parent == given.parents[-1]
     )
@@ -126,12 +177,16 @@ def _expand(given: Path) -> tuple[list[Path], Path]:
         raise InputNotFoundError(f"No file or folder matches {given}.")
     for folder in {path.parent for path in found}:
         _refuse_delta(folder)
-    nested = (_tables_in(path) if path.is_dir() else [path] for path in found)
+    nested = (_tables_among(_walk(path)) if path.is_dir() else [path] for path in found)
     return list({path: None for paths in nested for path in paths if path.stat().st_size}), root
 
 
-def _partitions(folder: Path) -> dict[str, str | None]:
-    pairs = (part.split("=", 1) for part in folder.parts if "=" in part)
+def _parts(path: Place) -> tuple[str, ...]:
+    return Path(os.path.abspath(path)).parts if isinstance(path, Path) else path.parts
+
+
+def _partitions(folders: Sequence[str]) -> dict[str, str | None]:
+    pairs = (part.split("=", 1) for part in folders if "=" in part)
     return {unquote(key): None if text == _NO_PARTITION else unquote(text) for key, text in pairs}
 
 
@@ -140,19 +195,20 @@ def find_files(paths: PathLike | Sequence[PathLike], format_: str | None = None)
     listed = [paths] if isinstance(paths, str | os.PathLike) else paths
     if not listed or "" in listed:  # which would be the working folder
         raise HotcolError("The input's path is empty. Name a file, a folder or a glob.")
-    given = list(map(expand_home, listed))
+    given = list(map(locate, listed))
     label = str(given[0]) + (f" and {len(given) - 1} more" if len(given) > 1 else "")
     expanded = [_expand(path) for path in given]
-    common = Path(os.path.commonpath([root.absolute() for _, root in expanded]))
+    levels = zip(*(_parts(root) for _, root in expanded), strict=False)
+    common = [names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels)]
     files = [
-        File(path, _partitions(path.absolute().relative_to(common).parent))
+        File(path, _partitions(_parts(path)[len(common) : -1]), stamp(path))
         for found, _ in expanded
         for path in sorted(found, key=natural_order)
     ]
     if not files:
         raise HotcolError(f"{label} holds no Parquet, Arrow or CSV file.")
     formats = {}
-    seen: dict[Path, File] = {}
+    seen: dict[Place, File] = {}
     for file in files:
         if (first := seen.setdefault(file.path.resolve(), file)) is not file:
             raise HotcolError(
@@ -167,5 +223,5 @@ def find_files(paths: PathLike | Sequence[PathLike], format_: str | None = None)
         raise HotcolError(f"Expected {format_ or 'files of one format'}, but found {found}.")
     folders = [path for path in given if path.is_dir()]
     patterns = [str(path) for path in given if not path.exists()]
-    outer = _partitions(Path(os.path.normpath(common)))
+    outer = _partitions(common)
     return Files(files, next(iter(formats)), label, folders, patterns, outer)

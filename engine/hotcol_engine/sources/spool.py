@@ -11,22 +11,21 @@ import pyarrow as pa
 
 from hotcol_engine.errors import HotcolError, reading
 from hotcol_engine.sources.base import Part, Reader, Source
-
-MEMORY_BYTES = 1 << 28
+from hotcol_engine.team import Team
 
 
 class Spool:
     """Tables in memory up to a budget, and past it in a temporary file that has no name."""
 
-    def __init__(self) -> None:
-        self._held, self._lock = 0, threading.Lock()
+    def __init__(self, team: Team) -> None:
+        self._team, self._held, self._lock = team, 0, threading.Lock()
         self._file: IO[bytes] | None = None
 
     def add(self, table: pa.Table) -> Callable[[], pa.Table]:
         """Keep a table. Returns the function that gives it back."""
         with self._lock:
             self._held += table.get_total_buffer_size()
-            if self._held <= MEMORY_BYTES:
+            if self._held <= self._team.memory.spool_bytes:
                 return lambda: table
             try:
                 self._file = self._file or tempfile.TemporaryFile(prefix="hotcol-")  # noqa: SIM115
@@ -55,9 +54,9 @@ class Spool:
 class StreamSource(Source):
     """An Arrow stream. It is spooled only if a second pass follows."""
 
-    def __init__(self, stream: pa.RecordBatchReader) -> None:
+    def __init__(self, stream: pa.RecordBatchReader, team: Team) -> None:
         super().__init__(stream.schema.names, None)
-        self._stream, self._spool = stream, Spool()
+        self._stream, self._spool = stream, Spool(team)
         self._spooled: list[Part] = []
 
     def type(self, name: str) -> pa.DataType:

@@ -7,6 +7,7 @@ from hotcol_engine.deriving import out_of_domain
 from hotcol_engine.graph import Field
 from hotcol_engine.numbers import Numbers, as_floats, numbers_of
 from hotcol_engine.rows import Rows
+from hotcol_engine.states.pool import Moved
 from hotcol_engine.team import Team, pieces
 from hotcol_kernels.bins import find_extremes
 from hotcol_kernels.jit import BLOCK
@@ -22,6 +23,11 @@ class Extremes:
 
     def update(self, rows: Rows) -> None:
         self.add(rows.column(self.fields[0]), rows.team)
+
+    def merge(self, other: "Extremes", moved: Moved) -> None:
+        ends = [end for own in (self, other) for end in (own.low, own.high) if end is not None]
+        self.low, self.high = min(ends, default=None), max(ends, default=None)
+        self.infinite |= other.infinite
 
     def add(self, column: Column, team: Team) -> None:
         tasks = [(n, piece) for n in map(numbers_of, column) for piece in pieces(len(n.values))]

@@ -1,5 +1,6 @@
 """Each row's fold, and the target's sums per level and fold."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from hotcol_engine.hashing import hash_column, hash_levels, mixed_seed
 from hotcol_engine.numbers import as_floats
 from hotcol_engine.rows import Rows
 from hotcol_engine.states.levels import Levels
+from hotcol_engine.states.pool import Moved
 from hotcol_engine.states.target import TargetSurvey
 from hotcol_engine.tables import Tally, look_up
 from hotcol_engine.vocabulary import TooManyLevelsError, Vocabulary
@@ -39,44 +41,70 @@ class Groups:
         if field.kind == NESTED:
             raise HotcolError(f"The group {show(field.name)} must have one value per row.")
         self.fields = [field]
-        self._vocabulary: Vocabulary | None = Vocabulary(DEALT_GROUPS)
+        self.vocabulary: Vocabulary | None = Vocabulary(DEALT_GROUPS)
 
     def update(self, rows: Rows) -> None:
         try:
-            if self._vocabulary:
-                rows.add_levels(self.fields[0], self._vocabulary)
+            if self.vocabulary:
+                rows.add_levels(self.fields[0], self.vocabulary)
         except TooManyLevelsError:
-            self._vocabulary = None
+            self.vocabulary = None
+
+    def merge(self, other: "Groups", moved: Moved) -> None:
+        if self.vocabulary and other.vocabulary:
+            with suppress(TooManyLevelsError):
+                moved.absorb(self.vocabulary, other.vocabulary)
+                return
+        self.vocabulary = None
 
     def folds(self, rows: Rows, n_folds: int, seed: int) -> Array:
-        if not self._vocabulary:
+        if not self.vocabulary:
             column = rows.column(self.fields[0])
             return hash_column(column, "xxh3", _GROUP_SALT, seed, n_folds, rows.team).astype("u1")
-        hashes = hash_levels(self._vocabulary, _GROUP_SALT, seed, 2**63)
+        hashes = hash_levels(self.vocabulary, _GROUP_SALT, seed, 2**63)
         table = np.zeros(len(hashes), np.uint8)
         table[1 + hashes[1:].argsort()] = np.arange(len(hashes) - 1) % n_folds
-        return look_up(table, rows.codes(self.fields[0], self._vocabulary), rows.team)
+        return look_up(table, rows.codes(self.fields[0], self.vocabulary), rows.team)
+
+
+class Dealer:
+    """Each row's fold. All columns share one dealing."""
+
+    def __init__(self, n_folds: int, seed: int, groups: Groups | None) -> None:
+        self.n_folds, self._seed, self.groups = n_folds, seed, groups
+
+    def folds(self, rows: Rows) -> Array:
+        return rows.shared((self, "folds"), lambda: self._deal(rows))
+
+    def _deal(self, rows: Rows) -> Array:
+        if self.n_folds == 1:
+            return zeros(rows.n_rows, np.uint8)
+        if self.groups:
+            return self.groups.folds(rows, self.n_folds, self._seed)
+        first_run, skipped = divmod(rows.first_row, self.n_folds)
+        n_runs = -(-(skipped + rows.n_rows) // self.n_folds)
+        out, seed = empty(n_runs * self.n_folds, np.uint8), mixed_seed(self._seed, b"folds")
+        cycle = (np.arange(2 * self.n_folds + 8) % self.n_folds).astype(np.uint8)
+
+        def deal(runs: slice) -> None:
+            own = out[runs.start * self.n_folds : runs.stop * self.n_folds]
+            deal_folds(first_run + runs.start, self.n_folds, seed, cycle, own)
+
+        rows.team.split(n_runs, deal)
+        return out[skipped : skipped + rows.n_rows]
 
 
 class Folds:
-    """Each row's fold, and its cell among those of its level. All columns share one dealing."""
+    """Each row's cell among those of its level, by its fold and its target."""
 
-    def __init__(
-        self,
-        survey: TargetSurvey,
-        n_folds: int,
-        seed: int,
-        weight: Field | None,
-        groups: Groups | None,
-    ) -> None:
+    def __init__(self, survey: TargetSurvey, dealer: Dealer, weight: Field | None) -> None:
         if weight and weight.kind != NUMBERS:
             raise HotcolError(
                 f"The weight {show(weight.name)} holds {describe(weight.type)}. Give numbers."
             )
-        self.field, self.meaning, self.n_folds = survey.field, survey.meaning, n_folds
-        self.width, self.weight, self._groups = n_folds * self.meaning.n_cells, weight, groups
-        self._vocabulary, self._seed = survey.vocabulary, seed
-        self._cycle = (np.arange(2 * n_folds + 8) % n_folds).astype(np.uint8)
+        self.field, self.meaning, self.n_folds = survey.field, survey.meaning, dealer.n_folds
+        self.width, self.weight, self.dealer = self.n_folds * self.meaning.n_cells, weight, dealer
+        self._vocabulary = survey.vocabulary
         self._cell_dtype = np.uint8 if self.width <= 128 else np.uint32
         cell_of = {value: cell for cell, value in enumerate(self.meaning.classes or [])}
         cells = [cell_of.get(value, self.width) for value in [None, *survey.levels()]]
@@ -87,30 +115,14 @@ class Folds:
         """For each fold, a numeric target's sum of squares, and with weights the rows counted."""
         return np.sum([self._moments[row] for row in sorted(self._moments)], axis=0)
 
-    def folds(self, rows: Rows) -> Array:
-        return rows.shared((self, "folds"), lambda: self._deal(rows))
+    def merge(self, other: "Folds") -> None:
+        self._moments |= other._moments
 
     def labels(self, rows: Rows) -> Labels:
         return rows.shared((self, "labels"), lambda: self._place(rows))
 
-    def _deal(self, rows: Rows) -> Array:
-        if self.n_folds == 1:
-            return zeros(rows.n_rows, np.uint8)
-        if self._groups:
-            return self._groups.folds(rows, self.n_folds, self._seed)
-        first_run, skipped = divmod(rows.first_row, self.n_folds)
-        n_runs = -(-(skipped + rows.n_rows) // self.n_folds)
-        out, seed = empty(n_runs * self.n_folds, np.uint8), mixed_seed(self._seed, b"folds")
-
-        def deal(runs: slice) -> None:
-            own = out[runs.start * self.n_folds : runs.stop * self.n_folds]
-            deal_folds(first_run + runs.start, self.n_folds, seed, self._cycle, own)
-
-        rows.team.split(n_runs, deal)
-        return out[skipped : skipped + rows.n_rows]
-
     def _place(self, rows: Rows) -> Labels:
-        folds, cells = self.folds(rows), empty(rows.n_rows, self._cell_dtype)
+        folds, cells = self.dealer.folds(rows), empty(rows.n_rows, self._cell_dtype)
         weights, n_cells = self._weights(rows), self.meaning.n_cells
         codes = rows.codes(self.field, self._vocabulary) if self._vocabulary else None
         column = rows.column(self.field) if codes is None else []
@@ -151,10 +163,16 @@ class TargetSums:
     def __init__(self, levels: Levels, folds: Folds) -> None:
         self.fields, self.vocabulary, self.folds = levels.fields, levels.vocabulary, folds
         self._tally = Tally(folds.width, sums=not folds.meaning.classes or bool(folds.weight))
+        means = 4 * folds.n_folds * len(folds.meaning.outputs)
+        self.vocabulary.level_bytes += 3 * self._tally.level_bytes // 2 + means
 
     def update(self, rows: Rows) -> None:
         codes = rows.codes(self.fields[0], self.vocabulary)
         self._tally.add(codes, self.vocabulary.n_codes, rows.team, *self.folds.labels(rows))
+
+    def merge(self, other: "TargetSums", moved: Moved) -> None:
+        self.folds.merge(other.folds)
+        self._tally.merge(other._tally, moved[self.vocabulary], self.vocabulary.n_codes)
 
     def table(self) -> Array:
         """(codes x folds x cells)"""

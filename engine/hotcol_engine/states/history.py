@@ -31,6 +31,7 @@ from hotcol_engine.rows import Rows, Run
 from hotcol_engine.sorting import sorting_order
 from hotcol_engine.states.folds import Folds, Labels
 from hotcol_engine.states.levels import Levels
+from hotcol_engine.states.pool import Moved
 from hotcol_engine.tables import Tally, bits_where, look_up, put_back
 from hotcol_engine.team import Team
 from hotcol_kernels.history import sweep
@@ -88,6 +89,9 @@ class Timeline:
                 at = int(falls.argmax()) + len(times) - len(falls)
                 self.disorder = rows.batch.place(at if present is None else int(present[at]))
             self._last = times[-1:].copy() if len(times) else self._last
+
+    def merge(self, other: "Timeline", moved: Moved) -> None:
+        raise HotcolError("Rows that are encoded by time must be read in one run.")
 
     def delay(self, delay: float, is_duration: bool) -> Any:
         """In the units of `read`. A duration comes in nanoseconds."""
@@ -162,6 +166,9 @@ class History:
         self._starts.append(rows.first_row)
         if not self._timeline.disorder:
             self._keep(rows.run, self._sweep(rows.n_rows, rows.run))
+
+    def merge(self, other: "History", moved: Moved) -> None:
+        self._timeline.merge(other._timeline, moved)
 
     def close(self, run: Run) -> None:
         """Needs every batch seen."""

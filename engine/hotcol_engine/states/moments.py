@@ -9,6 +9,7 @@ import numpy as np
 from hotcol_engine.graph import Field
 from hotcol_engine.numbers import floats_in
 from hotcol_engine.rows import Rows
+from hotcol_engine.states.pool import Moved
 from hotcol_engine.team import tiles_of
 from hotcol_kernels.jit import Array
 from hotcol_kernels.numeric import LANES, sum_moments
@@ -65,3 +66,6 @@ class Moments:
         tiles = tiles_of(rows.n_rows, _TILE_ROWS)
         found = rows.team.map(lambda at: summary_of(floats_in(column, at)), tiles)
         self.summary = reduce(Summary.joined, found, self.summary)
+
+    def merge(self, other: "Moments", moved: Moved) -> None:
+        self.summary = self.summary.joined(other.summary)

@@ -10,6 +10,7 @@ from hotcol_engine.columns import Column, length, tidy
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.graph import Field
 from hotcol_engine.rows import Rows
+from hotcol_engine.states.pool import Moved
 from hotcol_engine.tables import Tally
 from hotcol_engine.team import Team
 from hotcol_engine.vocabulary import Vocabulary
@@ -38,6 +39,18 @@ class Order:
             )
         self._tally.add(codes, vocabulary.n_codes, rows.team)
 
+    def merge(self, other: "Order", moved: Moved) -> None:
+        n_codes, codes = self._vocabulary.n_codes, moved.absorb(self._vocabulary, other._vocabulary)
+        if n_codes > 1 and not np.array_equal(codes, np.arange(n_codes)):
+            raise self._changing("")
+        self._tally.merge(other._tally, codes, len(codes))
+
+    def _changing(self, origin: str) -> HotcolError:
+        return HotcolError(
+            f"The categories of column {show(self.fields[0].name)} change"
+            f"{origin and f' in {origin}'}, so their order is not known. Give order=[...]."
+        )
+
     def codebook(self) -> Codebook:
         n_codes = self._vocabulary.n_codes
         places = np.arange(-1, n_codes - 1, dtype=np.int32)
@@ -65,7 +78,4 @@ class Order:
             if length(levels) and not np.array_equal(
                 vocabulary.find(tidy(levels), rows.team), expected
             ):
-                raise HotcolError(
-                    f"The categories of column {show(field.name)} change"
-                    f"{origin and f' in {origin}'}, so their order is not known. Give order=[...]."
-                )
+                raise self._changing(origin)

@@ -5,6 +5,9 @@ from typing import Any, Protocol, TypeVar
 
 from hotcol_engine.graph import Field, Node
 from hotcol_engine.rows import Rows, Run
+from hotcol_engine.team import Team
+from hotcol_engine.vocabulary import Vocabulary
+from hotcol_kernels.jit import Array
 
 
 class State(Protocol):
@@ -14,6 +17,20 @@ class State(Protocol):
     def fields(self) -> Sequence[Field]: ...
 
     def update(self, rows: Rows) -> None: ...
+
+    def merge(self, other: Any, moved: "Moved") -> None:
+        """Take in a copy that saw the rows after ours. That one is of no use afterwards."""
+
+
+class Moved(dict[Vocabulary, Array]):
+    """During a merge: for each of our vocabularies, the new codes of the other's levels."""
+
+    def __init__(self, team: Team) -> None:
+        self.team = team
+
+    def absorb(self, own: Vocabulary, other: Vocabulary) -> Array:
+        self[own] = own.absorb(other, self.team)
+        return self[own]
 
 
 AnyState = TypeVar("AnyState", bound=State)

@@ -7,11 +7,12 @@ from functools import partial
 import numpy as np
 
 from hotcol_engine.buffers import empty, to_arrow
-from hotcol_engine.columns import Column, nanoseconds, take, value_type
+from hotcol_engine.columns import Column, length, nanoseconds, take, value_type
 from hotcol_engine.graph import Field
 from hotcol_engine.hashing import mixed_seed
 from hotcol_engine.numbers import Numbers, numbers_of
 from hotcol_engine.rows import Rows
+from hotcol_engine.states.pool import Moved
 from hotcol_engine.team import Team, pieces
 from hotcol_kernels.jit import Array, Word
 from hotcol_kernels.rows import pick_rows
@@ -52,8 +53,21 @@ class Sample:
             share *= 1.1 * self._size / (n_found + 1) + 0.1
         self._found += found
         self._limit = limit
-        if sum(len(values) for _, values in self._found) > 1.5 * self._size:
+        n_found = sum(len(values) for _, values in self._found)
+        rows.team.memory.claim(self, min(32 * n_found, 24 * self._size), self.fields[0].name)
+        if n_found > 1.5 * self._size:
             self._prune()
+
+    def merge(self, other: "Sample", moved: Moved) -> None:
+        self._found += other._found
+        if sum(len(values) for _, values in self._found) > self._size:
+            self._prune()
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_lock": None}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state, _lock=threading.Lock())
 
     def sorted_values(self) -> Array:
         """Needs every batch seen. Steps that share the sample may ask at once."""
@@ -110,9 +124,17 @@ class RowSample:
             self._hashes = np.concatenate([self._hashes, hashes])
             if len(picked) < rows.n_rows:
                 columns = rows.team.map(partial(_rows_of, picked), columns)
+        self._add(columns, rows.team)
+
+    def merge(self, other: "RowSample", moved: Moved) -> None:
+        self._hashes = np.concatenate([self._hashes, other._hashes])
+        self._add(other._columns, moved.team)
+
+    def _add(self, columns: list[Column], team: Team) -> None:
         self._columns = [[*old, *new] for old, new in zip(self._columns, columns, strict=True)]
+        team.memory.claim(self, 20 * len(columns) * length(self._columns[0]), self.fields[0].name)
         if len(self._hashes) > 1.5 * self._size:
-            self._prune(rows.team)
+            self._prune(team)
 
     def columns(self) -> list[Column]:
         """Needs every batch seen."""

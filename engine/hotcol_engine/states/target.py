@@ -1,6 +1,7 @@
 """A first look at the target."""
 
 import math
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +15,7 @@ from hotcol_engine.graph import Field
 from hotcol_engine.meaning import Meaning
 from hotcol_engine.rows import Rows
 from hotcol_engine.states.extremes import Extremes
+from hotcol_engine.states.pool import Moved
 from hotcol_engine.team import Team
 from hotcol_engine.vocabulary import TooManyLevelsError, Vocabulary
 
@@ -39,11 +41,23 @@ class TargetSurvey:
             try:
                 rows.add_levels(self.field, self.vocabulary)
             except TooManyLevelsError:
-                if self._as_classes:
-                    raise self._too_many_classes(rows.run.source.note(self.field.name)) from None
-                self._go_numeric()
+                self._overflow(rows.run.source.note(self.field.name))
         if not self.vocabulary:
             self._extremes.update(rows)
+
+    def merge(self, other: "TargetSurvey", moved: Moved) -> None:
+        if self.vocabulary and other.vocabulary:
+            with suppress(TooManyLevelsError):
+                moved.absorb(self.vocabulary, other.vocabulary)
+                return
+        for own in (own for own in (self, other) if own.vocabulary):
+            own._overflow("")
+        self._extremes.merge(other._extremes, moved)
+
+    def _overflow(self, note: str) -> None:
+        if self._as_classes:
+            raise self._too_many_classes(note) from None
+        self._go_numeric()
 
     def levels(self) -> list[Any]:
         """The target's values from code 1."""

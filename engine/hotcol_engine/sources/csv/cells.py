@@ -1,16 +1,21 @@
 """The rows of a CSV file, as tables of text."""
 
+import codecs
 import csv
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from itertools import islice
-from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from hotcol_engine.buffers import bytes_of, texts, values_of
-from hotcol_engine.errors import HotcolError, show
+from hotcol_engine.errors import HotcolError, reading, show
 from hotcol_engine.sources.csv.layout import (
     MAX_ROW_BYTES,
     Layout,
@@ -21,12 +26,16 @@ from hotcol_engine.sources.csv.layout import (
 )
 from hotcol_engine.sources.csv.options import ReadOptions
 from hotcol_engine.sources.csv.types import without
+from hotcol_engine.storage import Place
+from hotcol_kernels.csv import last_row_end
 
 _TABLE_ROWS, _TABLE_BYTES = 1 << 16, 1 << 26
+BLOCK_BYTES, _COLUMN_BYTES = 1 << 22, 1 << 18  # a wide table needs longer blocks
+_LINE_END = re.compile(b"[\r\n]")
 _NO_QUOTES = "If quotes are plain characters in this file, give quotes=False (--no-quotes)."
 
 
-def _ragged(path: Path, layout: Layout, n_cells: int, text: str) -> HotcolError:
+def _ragged(path: Place, layout: Layout, n_cells: int, text: str) -> HotcolError:
     return HotcolError(
         f"A row of {path} has {n_cells} cells where the table has {len(layout.names)}: "
         f"{show(text)}. Check its quotes, or whether the file was cut short. If "
@@ -35,7 +44,9 @@ def _ragged(path: Path, layout: Layout, n_cells: int, text: str) -> HotcolError:
     )
 
 
-def _parse(path: Path, layout: Layout, options: ReadOptions) -> Iterator[pa.RecordBatch]:
+@contextmanager
+def _arrow_options(path: Place, layout: Layout, options: ReadOptions) -> Iterator[tuple[Any, ...]]:
+    """For Arrow's parser, on UTF-8 from the first row. What that raises within is explained."""
     ragged = []
 
     def judge(row: arrow_csv.InvalidRow) -> str:
@@ -47,9 +58,7 @@ def _parse(path: Path, layout: Layout, options: ReadOptions) -> Iterator[pa.Reco
     read = arrow_csv.ReadOptions(
         use_threads=False,
         block_size=MAX_ROW_BYTES,
-        skip_rows=layout.skipped_lines,
         column_names=[str(n) for n in range(len(layout.names))],
-        encoding=options.encoding or "utf8",
     )
     parse = arrow_csv.ParseOptions(
         delimiter=layout.separator,
@@ -64,21 +73,70 @@ def _parse(path: Path, layout: Layout, options: ReadOptions) -> Iterator[pa.Reco
         strings_can_be_null=layout.blank_rows,
         quoted_strings_can_be_null=False,
     )
-    with open_bytes(path) as stream:
+    with reading(path):
         try:
-            batches = arrow_csv.open_csv(stream, read, parse, convert)
-            yield from _without_blank_end(batches) if layout.blank_rows else batches
+            yield read, parse, convert
         except pa.ArrowInvalid as error:
             if ragged:
                 raise ragged[0] from None
             if "UTF8" in str(error):
                 raise encoding_error(path, error) from None
             if "straddl" in str(error):
-                raise HotcolError(
-                    f"A row of {path} is longer than {MAX_ROW_BYTES >> 20} MiB. Look for a quote "
-                    "that is never closed, or save the table as Parquet."
-                ) from None
+                raise _too_long(path) from None
             raise
+
+
+def _too_long(path: Place) -> HotcolError:
+    return HotcolError(
+        f"A row of {path} is longer than {MAX_ROW_BYTES >> 20} MiB. Look for a quote that is "
+        "never closed, or save the table as Parquet."
+    )
+
+
+def _blocks(
+    path: Place, layout: Layout, options: ReadOptions, size: int
+) -> Iterator[tuple[memoryview, bool]]:
+    """Whole rows in UTF-8, which any thread can parse, and whether they are the last."""
+    with open_bytes(path) as raw:
+        stream = pa.transcoding_input_stream(
+            pa.input_stream(raw), options.encoding or "utf8", "utf8"
+        )
+        text, n_skipped = stream.read(size), layout.skipped_lines
+        while text:
+            ahead, start = stream.read(size), 0
+            if 0 < len(ahead) < size:
+                text, ahead = text + ahead, stream.read(size)
+            while n_skipped and (line := _LINE_END.search(text, start, len(text) - bool(ahead))):
+                start, n_skipped = (
+                    line.end() + text.startswith(b"\r\n", line.start()),
+                    n_skipped - 1,
+                )
+            stop = len(text)
+            if ahead:
+                stop = start if n_skipped else _last_row_end(text, start, layout, options)
+                if len(text) - stop > MAX_ROW_BYTES:
+                    raise _too_long(path)
+            if stop > start:
+                yield memoryview(text)[start:stop], not ahead
+            text = text[stop:] + ahead
+
+
+def _last_row_end(text: bytes, start: int, layout: Layout, options: ReadOptions) -> int:
+    """A last carriage return may yet be followed by its line feed."""
+    if options.quotes is not False and text.find(b'"', start) >= 0:
+        start += 3 * text.startswith(codecs.BOM_UTF8, start)
+        return start + last_row_end(np.frombuffer(text, np.uint8)[start:], ord(layout.separator))
+    return max(text.rfind(b"\n", start) + 1 or text.rfind(b"\r", start, -1) + 1, start)
+
+
+def _parse(
+    path: Place, layout: Layout, options: ReadOptions, block: memoryview, last: bool
+) -> pa.Table:
+    with _arrow_options(path, layout, options) as arrow_options:
+        table = arrow_csv.read_csv(pa.BufferReader(pa.py_buffer(block)), *arrow_options)
+    if last and len(table) and not layout.blank_rows:
+        _check_end(path, table.slice(max(len(table) - _TABLE_ROWS, 0)), options)
+    return table
 
 
 def _without_blank_end(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
@@ -93,7 +151,7 @@ def _without_blank_end(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordB
         held.append(batch[end:])
 
 
-def _parse_spaced(path: Path, layout: Layout, options: ReadOptions) -> Iterator[pa.RecordBatch]:
+def _parse_spaced(path: Place, layout: Layout, options: ReadOptions) -> Iterator[pa.RecordBatch]:
     """For `a, "b, c"`: Arrow's parser sees a quote only straight after a separator."""
     names = [str(n) for n in range(len(layout.names))]
     with open_text(path, options) as text:
@@ -112,25 +170,46 @@ def _parse_spaced(path: Path, layout: Layout, options: ReadOptions) -> Iterator[
             raise HotcolError(f"Cannot read {path}: {error}. Look for an unclosed quote.") from None
 
 
-def raw_tables(path: Path, layout: Layout, options: ReadOptions) -> Iterator[pa.Table]:
-    """The cells as they stand, a column of text for each of the layout's names."""
+def raw_tables(
+    path: Place, layout: Layout, options: ReadOptions, most_bytes: int
+) -> Iterator[Callable[[], pa.Table]]:
+    """What gives the cells as they stand, a column of text for each of the layout's names."""
+    if not layout.has_rows:
+        return
+    size = min(max(BLOCK_BYTES, _COLUMN_BYTES * len(layout.names)), max(most_bytes, 1 << 20))
+    blocks = (
+        partial(_parse, path, layout, options, *own) for own in _blocks(path, layout, options, size)
+    )
+    if layout.spaced_quotes or layout.blank_rows:  # a row's meaning then depends on those after it
+        parsed = (batch for parse in blocks for batch in parse().to_batches())
+        batches = (
+            _parse_spaced(path, layout, options)
+            if layout.spaced_quotes
+            else _without_blank_end(parsed)
+        )
+        blocks = (partial(pa.Table.from_batches, own) for own in _gathered(path, batches, options))
+    yield from blocks
+
+
+def _gathered(
+    path: Place, batches: Iterable[pa.RecordBatch], options: ReadOptions
+) -> Iterator[list[pa.RecordBatch]]:
     held: list[pa.RecordBatch] = []
     n_rows = n_bytes = 0
-    parse = _parse_spaced if layout.spaced_quotes else _parse
-    for batch in parse(path, layout, options) if layout.has_rows else ():
+    for batch in batches:
         if not batch.num_rows:
             continue
         if n_rows >= _TABLE_ROWS or n_bytes >= _TABLE_BYTES:
-            yield pa.Table.from_batches(held)
+            yield held
             held, n_rows, n_bytes = [], 0, 0
         held.append(batch)
         n_rows, n_bytes = n_rows + batch.num_rows, n_bytes + batch.get_total_buffer_size()
     if held:
         _check_end(path, held[-1], options)
-        yield pa.Table.from_batches(held)
+        yield held
 
 
-def _check_end(path: Path, batch: pa.RecordBatch, options: ReadOptions) -> None:
+def _check_end(path: Place, batch: pa.RecordBatch | pa.Table, options: ReadOptions) -> None:
     """A quote left open in the last column takes in the rest of the file, with no other sign."""
     last = batch.columns[-1][-1].as_py()
     if "\n" in last or "\r" in last:
@@ -163,7 +242,7 @@ def may_hold_rows(cells: pa.Array, layout: Layout) -> bool:
     return bool((separators == breaks * (len(layout.names) - 1)).any())
 
 
-def check_quotes(path: Path, layout: Layout, options: ReadOptions) -> None:
+def check_quotes(path: Place, layout: Layout, options: ReadOptions) -> None:
     """A stray quote takes in the rows up to the next one, which then ends no cell. A slow pass."""
     with open_text(path, options) as text:
         lines = islice(text, layout.skipped_lines, None)

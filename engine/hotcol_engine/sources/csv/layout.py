@@ -12,7 +12,6 @@ from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise, takewhile
-from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
@@ -21,6 +20,7 @@ from hotcol_engine.errors import HotcolError, reading, show
 from hotcol_engine.sources.csv.options import ReadOptions
 from hotcol_engine.sources.csv.types import NO_VALUE
 from hotcol_engine.sources.paths import CODECS, SEPARATORS, table_suffix
+from hotcol_engine.storage import Place, open_file
 
 MAX_ROW_BYTES = 1 << 22
 _SEPARATORS = ",;\t|"
@@ -42,7 +42,7 @@ class Layout:
 
 
 @contextmanager
-def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+def open_bytes(path: Place) -> Iterator[IO[bytes]]:
     """A file's bytes, decompressed as its extension says."""
     codec = CODECS.get(path.suffix.lower())
     try:
@@ -54,12 +54,12 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
         raise encoding_error(path, error) from None
 
 
-def _decompressed(path: Path, codec: str | None) -> Any:
+def _decompressed(path: Place, codec: str | None) -> Any:
     if codec == "xz":
-        return lzma.open(path)
+        return lzma.open(open_file(path))
     if codec != "zip":
-        return pa.input_stream(str(path), compression=codec)
-    with zipfile.ZipFile(path) as archive:
+        return pa.input_stream(open_file(path), compression=codec)
+    with zipfile.ZipFile(open_file(path)) as archive:
         members = [name for name in archive.namelist() if not re.search(r"^__MACOSX|/$", name)]
         if len(members) != 1:
             raise HotcolError(f"{path} holds {len(members)} files, not one. Unpack it first.")
@@ -67,20 +67,20 @@ def _decompressed(path: Path, codec: str | None) -> Any:
 
 
 @contextmanager
-def open_text(path: Path, options: ReadOptions) -> Iterator[IO[str]]:
+def open_text(path: Place, options: ReadOptions) -> Iterator[IO[str]]:
     encoding = codecs.lookup(options.encoding or "utf-8").name
     with open_bytes(path) as stream:
         yield io.TextIOWrapper(stream, "utf-8-sig" if encoding == "utf-8" else encoding, newline="")
 
 
-def encoding_error(path: Path, cause: object) -> HotcolError:
+def encoding_error(path: Place, cause: object) -> HotcolError:
     return HotcolError(
         f"{path} is not text in the expected encoding ({cause}). The default is UTF-8: give "
         'encoding="cp1252", "utf-16" or whichever it was saved in (--encoding).'
     )
 
 
-def _head(path: Path, options: ReadOptions) -> list[str]:
+def _head(path: Place, options: ReadOptions) -> list[str]:
     lines: list[str] = []
     with open_text(path, options) as text:
         for _ in range(options.skip_rows or 0):
@@ -119,7 +119,7 @@ def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
     return max(widths.items(), key=lambda item: item[::-1], default=(0, 0))
 
 
-def _default_separator(path: Path) -> str:
+def _default_separator(path: Place) -> str:
     return SEPARATORS.get(table_suffix(path), ",")
 
 
@@ -225,7 +225,7 @@ def _looks_like_data(first: list[str], below: list[list[str]]) -> bool:
     return not years and (len(first) < 2 or first not in (counted, ["", *counted[:-1]]))
 
 
-def fitted_skip(path: Path, options: ReadOptions, known: Collection[str], skip: int) -> int | None:
+def fitted_skip(path: Place, options: ReadOptions, known: Collection[str], skip: int) -> int | None:
     """The lines that a fit skipped, or None if this file has no such lines above its table."""
     lines, known = _head(path, options), {name.casefold() for name in known}
     rest = _head(path, replace(options, skip_rows=skip))
@@ -252,7 +252,7 @@ def fitted_skip(path: Path, options: ReadOptions, known: Collection[str], skip: 
 
 
 def find_layout(
-    path: Path, options: ReadOptions, known: Collection[str], optional: str | None
+    path: Place, options: ReadOptions, known: Collection[str], optional: str | None
 ) -> Layout | None:
     """None for a file with nothing in it.
 

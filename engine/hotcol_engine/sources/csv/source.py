@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import partial
 from glob import escape
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -33,6 +32,7 @@ from hotcol_engine.sources.csv.types import (
 from hotcol_engine.sources.files import FileSource
 from hotcol_engine.sources.paths import Files
 from hotcol_engine.sources.spool import Spool
+from hotcol_engine.storage import Place
 from hotcol_engine.team import Team
 
 
@@ -84,25 +84,25 @@ class CSVSource(FileSource):
         progress: Progress,
     ) -> None:
         options = _merged(kept, given, expected)
-        self._options, self._expected, self._spool = options, expected, Spool()
+        self._options, self._expected, self._spool = options, expected, Spool(team)
         self._fitted_skip = kept.get("skip_rows") if options.skip_rows is None else None
         marks = {POINT, COMMA}.intersection(expected.types.values())
         self._mark = "." if marks == {POINT} else "," if marks == {COMMA} else None
-        self._suspects: set[Path] = set()  # files where a cell may have taken in rows
+        self._suspects: set[Place] = set()  # files where a cell may have taken in rows
         self._known = [*expected.names, *(options.types or {})]
-        self._layouts: dict[Path, Layout] = {}
+        self._layouts: dict[Place, Layout] = {}
         self._unnamed: set[str] = set()
         self._votes: dict[str, Votes] = {}
         self._notes: dict[str, str] = {}
         self._lock = threading.Lock()
-        self._tables: dict[Path, list[tuple[int, int, Callable[[], pa.Table]]]] = defaultdict(list)
+        self._tables: dict[Place, list[tuple[int, int, Callable[[], pa.Table]]]] = defaultdict(list)
         progress.start("Reading CSV", None)
         try:
             for path, table in team.map(
-                partial(self._survey, progress), self._raw(files), leaf=False
+                partial(self._survey, progress), self._raw(files, team), leaf=False
             ):
                 self._tables[path].append(table)
-            for path in sorted(self._suspects):
+            for path in sorted(self._suspects, key=str):
                 check_quotes(path, self._layouts[path], options)
             self._readings = self._decide(files.label)
             files = replace(files, files=[f for f in files.files if f.path in self._layouts])
@@ -115,7 +115,9 @@ class CSVSource(FileSource):
         types = {name: reading for name, reading in self._readings.items() if reading}
         self.reading = {"options": options.given(), "types": types}
 
-    def file_parts(self, path: Path, names: list[str], as_keys: Collection[str]) -> Iterator[Part]:
+    def file_parts(
+        self, path: Place, groups: range, names: list[str], as_keys: Collection[str]
+    ) -> Iterator[Part]:
         first_row = 0
         for n_rows, n_bytes, fetch in self._tables[path]:
             yield Part(n_rows, n_bytes, partial(self._reader, fetch), str(path), first_row)
@@ -131,7 +133,7 @@ class CSVSource(FileSource):
         table = fetch()
         return lambda name: [parse(cells, self._readings[name]) for cells in table[name].chunks]
 
-    def _raw(self, files: Files) -> Iterator[tuple[Path, pa.Table]]:
+    def _raw(self, files: Files, team: Team) -> Iterator[tuple[Place, Callable[[], pa.Table]]]:
         for path in (file.path for file in files.files):
             options = self._options
             if (skip := self._fitted_skip) is not None:
@@ -141,10 +143,10 @@ class CSVSource(FileSource):
             if layout := find_layout(path, options, self._known, self._expected.target):
                 self._layouts[path] = layout
                 self._name_columns(path, layout)
-                for table in raw_tables(path, layout, self._options):
+                for table in raw_tables(path, layout, self._options, team.memory.batch_bytes // 16):
                     yield path, table
 
-    def _name_columns(self, path: Path, layout: Layout) -> None:
+    def _name_columns(self, path: Place, layout: Layout) -> None:
         """Spell names as the caller, or an earlier file, does."""
         absent = {
             name.casefold(): name for name in reversed(self._known) if name not in layout.names
@@ -168,10 +170,10 @@ class CSVSource(FileSource):
         return Votes(asked, fitted, decimal, name in self._expected.passed)
 
     def _survey(
-        self, progress: Progress, task: tuple[Path, pa.Table]
-    ) -> tuple[Path, tuple[int, int, Callable[[], pa.Table]]]:
+        self, progress: Progress, task: tuple[Place, Callable[[], pa.Table]]
+    ) -> tuple[Place, tuple[int, int, Callable[[], pa.Table]]]:
         path, layout = task[0], self._layouts[task[0]]
-        columns = clean_columns(task[1], layout, self._options)
+        columns = clean_columns(task[1](), layout, self._options)
         for name, cells in zip(layout.names, columns, strict=True):
             if path not in self._suspects and may_hold_rows(cells, layout):
                 self._suspects.add(path)
@@ -183,7 +185,7 @@ class CSVSource(FileSource):
         progress.advance(table.num_rows)
         return path, (table.num_rows, table.get_total_buffer_size(), self._spool.add(table))
 
-    def _misfit(self, name: str, path: Path) -> HotcolError:
+    def _misfit(self, name: str, path: Place) -> HotcolError:
         asked = (self._options.types or {}).get(name)
         wanted = f"is to be read as {asked}" if asked else "is to be read as at the fit"
         return HotcolError(
@@ -231,12 +233,11 @@ class CSVSource(FileSource):
     def _takes_text(self, name: str) -> bool:
         return any(fnmatchcase(name, pattern) for pattern in self._expected.any_kind)
 
-    def _contents(self, path: Path) -> tuple[pa.Schema, int]:
+    def _contents(self, path: Place) -> tuple[pa.Schema, list[int]]:
         names = [name for name in self._layouts[path].names if name in self._readings]
         types = [READINGS.get(self._readings[name] or "", pa.null()) for name in names]
-        return pa.schema(zip(names, types, strict=True)), sum(
-            table[0] for table in self._tables[path]
-        )
+        n_rows = sum(table[0] for table in self._tables[path])
+        return pa.schema(zip(names, types, strict=True)), [n_rows]
 
 
 def _ambiguity(name: str, label: str, choices: list[str | None]) -> str:

@@ -2,6 +2,8 @@
 
 import math
 import os
+import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
@@ -13,9 +15,9 @@ import pyarrow.parquet as pq
 
 from hotcol_engine.buffers import texts
 from hotcol_engine.columns import NESTED, decoded, is_view, kind_of, value_type
-from hotcol_engine.destination import Destination
-from hotcol_engine.errors import HotcolError, show
-from hotcol_engine.parquet_options import parquet_options
+from hotcol_engine.errors import HotcolError, reading, show
+from hotcol_engine.outputs.destination import Destination, WriteError, destination_for
+from hotcol_engine.outputs.parquet_options import parquet_options
 from hotcol_engine.sources.base import Source
 from hotcol_engine.sources.paths import (
     ARROW,
@@ -24,9 +26,9 @@ from hotcol_engine.sources.paths import (
     FORMATS,
     PARQUET,
     SEPARATORS,
-    PathLike,
     table_suffix,
 )
+from hotcol_engine.storage import PathLike, Place, locate, open_file, shown
 from hotcol_engine.team import Team, pieces
 
 _LEAST_PART_ROWS = 1 << 17
@@ -37,6 +39,7 @@ class Sink:
     """Any thread may `prepare` a batch. If the sink is `ordered`, commits come in row order."""
 
     ordered = True
+    destination: Destination | None = None
 
     def writing(
         self, schema: pa.Schema, passed: set[str], source: Source, team: Team
@@ -47,7 +50,11 @@ class Sink:
         """
         raise NotImplementedError
 
-    def prepare(self, number: int, table: pa.Table) -> Any:
+    def has(self, first_row: int, n_rows: int) -> bool:
+        """Whether an earlier run left these rows. If not, they must come."""
+        return False
+
+    def prepare(self, first_row: int, table: pa.Table) -> Any:
         return table
 
     def commit(self, prepared: Any) -> None:
@@ -147,54 +154,95 @@ def _no_rows(schema: pa.Schema) -> pa.Table:
     return pa.Table.from_batches([], schema)
 
 
-def _parquet_writer(path: Path, table: pa.Table, passed: set[str]) -> pq.ParquetWriter:
+def _parquet_writer(file: Any, table: pa.Table, passed: set[str]) -> pq.ParquetWriter:
     """A writer with the encodings that suit this table's columns."""
     return pq.ParquetWriter(
-        path, table.schema.with_metadata(_MARK), **parquet_options(table, passed)
+        file, table.schema.with_metadata(_MARK), **parquet_options(table, passed)
     )
 
 
 class FolderSink(Sink):
-    """Each batch is a Parquet file of its own, so that all threads write."""
+    """Each batch is a Parquet file of its own, named by its rows, so that all threads write."""
 
     ordered = False
+    destination: Destination
 
     def __init__(self, destination: Destination) -> None:
-        self._destination = destination
+        self.destination, self.n_kept = destination, 0
 
     @contextmanager
     def writing(
         self, schema: pa.Schema, passed: set[str], source: Source, team: Team
     ) -> Iterator[None]:
         n_batches = math.ceil(source.n_rows / source.batch_rows) if source.n_rows else team.threads
-        self._passed, self._team = passed, team
+        self._passed, self.team = passed, team
         self._n_slices = math.ceil(team.threads / n_batches)
-        with self._destination.aside() as self._folder:
+        with self.destination.aside():
+            self._earlier = sorted(filter(None, team.map(_whole_part, self.destination.parts())))
             yield
-            if not os.listdir(self._folder):
+            if not (rows := sorted(map(_rows_of, self.destination.parts()))):
                 self._write(0, _no_rows(schema))
+            elif [start for start, _ in rows] + [source.n_rows] != [0, *(stop for _, stop in rows)]:
+                raise WriteError(
+                    f"Some parts of {self.destination.shown} are not there. Do all the workers "
+                    "see that folder?"
+                )
 
-    def prepare(self, number: int, table: pa.Table) -> None:
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"team": None, "_n_slices": 1, "n_kept": 0}
+
+    def has(self, first_row: int, n_rows: int) -> bool:
+        end = first_row + n_rows
+        first = bisect_right(self._earlier, first_row, key=lambda part: part[1])
+        parts = self._earlier[first : bisect_left(self._earlier, end, key=lambda part: part[0])]
+        if [*(part[0] for part in parts), end] == [first_row, *(part[1] for part in parts)]:
+            self.n_kept += n_rows
+            return True
+        for part in parts:  # from a run that cut the rows another way, or did not end this batch
+            with suppress(FileNotFoundError):
+                part[2].unlink()
+        return False
+
+    def prepare(self, first_row: int, table: pa.Table) -> None:
         size = max(_LEAST_PART_ROWS, math.ceil(table.num_rows / self._n_slices))
-        self._team.map(
-            lambda n: self._write(number * self._n_slices + n, table.slice(n * size, size)),
-            range(math.ceil(table.num_rows / size)),
-        )
+        starts = range(0, table.num_rows, size)
+        self.team.map(lambda at: self._write(first_row + at, table.slice(at, size)), starts)
 
-    def _write(self, number: int, table: pa.Table) -> None:
-        table, path = _storable(table), self._folder / f"part-{number:06}.parquet"
+    def _write(self, first_row: int, table: pa.Table) -> None:
+        table, name = _storable(table), f"part-{first_row:013}-{len(table)}"
         with (
+            self.destination.writing(),
+            self.destination.writing_part(name) as path,
             _naming_column(table, pq.write_table),
-            _parquet_writer(path, table, self._passed) as writer,
+            open_file(path, "wb") as file,
+            _parquet_writer(file, table, self._passed) as writer,
         ):
             writer.write_table(table)
+        self.destination.resumable = self.destination.described
+
+
+def _rows_of(part: Place) -> tuple[int, int]:
+    first_row, n_rows = map(int, re.findall(r"\d+", part.name))
+    return first_row, first_row + n_rows
+
+
+def _whole_part(path: Place) -> tuple[int, int, Place] | None:
+    """Its rows. One that was cut short is removed."""
+    start, stop = _rows_of(path)
+    with suppress(OSError, pa.ArrowException), open_file(path) as file:
+        if pq.read_metadata(file).num_rows == stop - start > 0:
+            return start, stop, path
+    path.unlink()
+    return None
 
 
 class FileSink(Sink):
     """One file. Threads encode ahead while one of them writes."""
 
+    destination: Destination
+
     def __init__(self, destination: Destination) -> None:
-        self._destination = destination
+        self.destination = destination
         self._writer: Any = None
 
     @contextmanager
@@ -202,7 +250,7 @@ class FileSink(Sink):
         self, schema: pa.Schema, passed: set[str], source: Source, team: Team
     ) -> Iterator[None]:
         self._passed, self._team = passed, team
-        with self._destination.aside() as self._path:
+        with self.destination.aside() as path, open_file(path, "wb") as self._file:
             try:
                 nothing = self.prepare(0, _no_rows(schema))  # refuses bad types before any work
                 yield
@@ -216,24 +264,24 @@ class FileSink(Sink):
 
 
 class ParquetSink(FileSink):
-    def prepare(self, number: int, table: pa.Table) -> pa.Table:
+    def prepare(self, first_row: int, table: pa.Table) -> pa.Table:
         return _storable(table)
 
     def commit(self, prepared: pa.Table) -> None:
         with _naming_column(prepared, pq.write_table):
-            self._writer = self._writer or _parquet_writer(self._path, prepared, self._passed)
+            self._writer = self._writer or _parquet_writer(self._file, prepared, self._passed)
             self._writer.write_table(prepared)
 
 
 class ArrowSink(FileSink):
     """The format allows one dictionary per column: a step's labels, but not an input's many."""
 
-    def prepare(self, number: int, table: pa.Table) -> pa.Table:
+    def prepare(self, first_row: int, table: pa.Table) -> pa.Table:
         return _storable(table, lambda field: field.name not in self._passed)
 
     def commit(self, prepared: pa.Table) -> None:
         schema = prepared.schema.with_metadata(_MARK)
-        self._writer = self._writer or pa.ipc.new_file(self._path, schema)
+        self._writer = self._writer or pa.ipc.new_file(self._file, schema)
         self._writer.write_table(prepared)
 
 
@@ -242,11 +290,11 @@ class CSVSink(FileSink):
         super().__init__(destination)
         self._separator, self._codec = separator, codec
 
-    def prepare(self, number: int, table: pa.Table) -> list[pa.Buffer]:
+    def prepare(self, first_row: int, table: pa.Table) -> list[pa.Buffer]:
         table = _storable(table, lambda field: False)
-        for number_, field in enumerate(table.schema):
+        for number, field in enumerate(table.schema):
             if is_view(field.type) or value_type(field.type) != field.type:
-                table = table.set_column(number_, field.name, _for_csv(table[number_]))
+                table = table.set_column(number, field.name, _for_csv(table[number]))
             if kind_of(field.type) == NESTED:
                 raise HotcolError(
                     f"Column {show(field.name)} holds {field.type}, which CSV cannot. "
@@ -259,7 +307,7 @@ class CSVSink(FileSink):
 
         def as_text(rows: slice) -> pa.Buffer:
             options = arrow_csv.WriteOptions(
-                include_header=number == rows.start == 0,
+                include_header=first_row == rows.start == 0,
                 batch_size=1 << 13,
                 delimiter=self._separator,
             )
@@ -270,24 +318,25 @@ class CSVSink(FileSink):
         return self._team.map(as_text, pieces(table.num_rows, table.num_columns) or [slice(0, 0)])
 
     def commit(self, prepared: list[pa.Buffer]) -> None:
-        self._writer = self._writer or pa.output_stream(self._path, compression=self._codec)
+        self._writer = self._writer or pa.output_stream(self._file, compression=self._codec)
         for buffer in prepared:
             self._writer.write(buffer)
 
 
 def sink_for(path: PathLike, overwrite: bool) -> Sink:
     """By the extension: a path without one is a folder."""
-    name = Path(path)
+    name = locate(path)
     suffix, codec = table_suffix(name), CODECS.get(name.suffix.lower())
-    is_folder = name.is_dir() or os.fspath(path).endswith(("/", os.sep))
+    with reading(name):
+        is_folder = name.is_dir() or shown(path).endswith(("/", os.sep))
     if is_folder or (not name.suffix[1:].isalpha() and suffix not in FORMATS and not codec):
-        return FolderSink(Destination(path, overwrite, folder=True))
+        return FolderSink(destination_for(path, overwrite, folder=True))
     format_ = FORMATS.get(suffix)
     if format_ == CSV and codec not in ("xz", "zip"):
-        return CSVSink(Destination(path, overwrite), SEPARATORS.get(suffix, ","), codec)
+        return CSVSink(destination_for(path, overwrite), SEPARATORS.get(suffix, ","), codec)
     if format_ in (PARQUET, ARROW) and not codec and suffix != ".arrows":
-        return (ParquetSink if format_ == PARQUET else ArrowSink)(Destination(path, overwrite))
+        return (ParquetSink if format_ == PARQUET else ArrowSink)(destination_for(path, overwrite))
     raise HotcolError(
-        f"Cannot write {path}: end the name in .parquet, .arrow, .csv or .tsv (the last two also "
-        "with .gz, .bz2 or .zst), or in / for a folder of Parquet parts."
+        f"Cannot write {shown(path)}: end the name in .parquet, .arrow, .csv or .tsv (the last "
+        "two also with .gz, .bz2 or .zst), or in / for a folder of Parquet parts."
     )

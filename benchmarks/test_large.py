@@ -1,0 +1,83 @@
+"""Inputs of awkward shapes, as processes, and a cluster of two beside one of one."""
+
+import os
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+import pyarrow.parquet as pq
+import pytest
+from distributed import Client
+
+import hotcol as hc
+from benchmarks import billion
+from benchmarks.clicklog import click_log, write_click_log
+from benchmarks.conftest import timed
+from benchmarks.data import N_ROWS
+from benchmarks.test_job import remove, size
+
+NAMES = [*billion.IDS, *billion.COUNTS]
+
+
+def test_the_billion_at_a_small_size(tmp_path, capsys):
+    billion.main(tmp_path, min(N_ROWS, 200_000))
+    assert "DuckDB agrees" in capsys.readouterr().out
+    assert not os.listdir(tmp_path)
+
+
+def one_group(path, table, times):
+    whole = pa.concat_tables([table] * times)
+    pq.write_table(whole, path := path.with_suffix(".parquet"), row_group_size=2**26)
+    return path
+
+
+def small_files(path, table, times):
+    path.mkdir()
+    for number in range(100 * times):
+        pq.write_table(
+            table.slice(number % 100 * len(table) // 100, len(table) // 100),
+            path / f"{number}.parquet",
+        )
+    return path
+
+
+def csv(path, table, times):
+    arrow_csv.write_csv(table, text := pa.BufferOutputStream(), arrow_csv.WriteOptions(False))
+    with (path := path.with_suffix(".csv")).open("wb") as file:
+        file.write(",".join(table.column_names).encode() + b"\n")
+        file.writelines([text.getvalue()] * times)
+    return path
+
+
+@pytest.mark.parametrize(("write", "times"), [(one_group, 64), (small_files, 100), (csv, 260)])
+def test_memory_is_flat(tmp_path, record, write, times):
+    """A million rows many times over, beside a tenth as many."""
+    table, runs = click_log(N_ROWS // 10, names=NAMES), []
+    for own in (times // 10, times) if N_ROWS >= 10**7 else (1, 2):
+        data = write(tmp_path / "in", table, own)
+        runs.append((*billion.encode(tmp_path, data), own, size(data)))
+        assert pq.read_table(tmp_path / "out", columns=["label"]).num_rows == own * len(table)
+        remove(data)
+    remove(tmp_path / "out")
+    (fewer, low, some, _), (seconds, peak, all_, n_bytes) = runs
+    note = f"{n_bytes / 1e9:.1f} GB in; at a tenth the peak is {low / 1e6:.0f} MB"
+    record(seconds, "a tenth, scaled up", fewer * all_ / some, None, peak, note)
+
+
+def test_two_workers(tmp_path, record):
+    write_click_log(data := tmp_path / "in", 10 * N_ROWS, names=NAMES)
+    (tmp_path / "plan.toml").write_text(billion.PLAN)
+    plan, seconds = hc.Plan.from_toml(tmp_path / "plan.toml"), {}
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    for n_workers in (1, 2) if N_ROWS >= 10**7 else (2,):
+        with Client(n_workers=n_workers, **options) as client:
+
+            def job(given=data, client=client):
+                return plan.fit_transform(given, to=tmp_path / "out", overwrite=True, client=client)
+
+            job(sorted(data.iterdir())[:4])
+            seconds[n_workers], report = min((timed(job) for _ in range(2)), key=lambda run: run[0])
+            assert report.rows == 10 * N_ROWS
+    remove(data)
+    remove(tmp_path / "out")
+    record(seconds[2], "one worker", seconds.get(1, np.nan), 1.6)

@@ -1,0 +1,103 @@
+"""Dask DataFrames, in and out."""
+
+from collections.abc import Collection, Iterator
+from itertools import accumulate
+from typing import Any
+
+import dask
+import dask.dataframe as dd
+import pyarrow as pa
+
+from hotcol.frames.base import Output
+from hotcol.frames.pandas import PandasFrame
+from hotcol_engine.columns import describe, kind_of
+from hotcol_engine.errors import HotcolError, show
+from hotcol_engine.graph import Field
+from hotcol_engine.rows import Run
+from hotcol_engine.sources.base import Part, Shard, Source
+from hotcol_engine.sources.files import wider_type
+from hotcol_engine.sources.memory import MemorySource
+from hotcol_engine.sparse import refuse_too_dense
+from hotcol_engine.team import Team
+
+
+class _Partition(MemorySource):
+    def __init__(self, partition: Any, types: Any) -> None:
+        frame = PandasFrame(partition)
+        super().__init__(frame.names, frame.n_rows, frame.column)
+        self._types, self.whole = types, False
+
+    def type(self, name: str) -> pa.DataType:
+        return self._types.field(name).type
+
+
+def _contents(partition: Any) -> tuple[int, list[tuple[pa.DataType, bool]]]:
+    frame = PandasFrame(partition)
+    source = MemorySource(frame.names, frame.n_rows, frame.column)
+    blank = [
+        not frame.n_rows or (kind_of(source.type(n)) and source.is_blank(n)) for n in frame.names
+    ]
+    return frame.n_rows, [
+        (source.type(n), bool(b)) for n, b in zip(frame.names, blank, strict=True)
+    ]
+
+
+def _common(name: str, found: Collection[tuple[pa.DataType, bool]]) -> pa.DataType:
+    """Of each partition's type, and whether that has no values."""
+    filled = [type_ for type_, blank in found if not blank and kind_of(type_)]
+    common, *others = filled or [type_ for type_, _ in found][:1]
+    for type_ in (type_ for type_ in others if type_ != common):
+        if (wider := wider_type(common, type_)) is None:
+            raise HotcolError(
+                f"Column {show(name)} holds {describe(common)} in one partition, and "
+                f"{describe(type_)} in another. Give it one type."
+            )
+        common = wider
+    return common
+
+
+class DaskSource(Source):
+    def __init__(self, frame: Any, client: Any, training: bool) -> None:
+        if training:  # computed again, the rows might come in another order, and so in other folds
+            frame = client.persist(frame) if client else frame.persist()
+        self.meta, self.partitions = frame._meta, frame.to_delayed()
+        found = dask.compute(*map(dask.delayed(_contents), self.partitions), scheduler=client)
+        self._sizes = [n_rows for n_rows, _ in found]
+        super().__init__(PandasFrame(self.meta).names, sum(self._sizes))
+        columns = zip(self.names, zip(*(types for _, types in found), strict=True), strict=True)
+        self._schema = pa.schema((name, _common(name, own)) for name, own in columns)
+
+    def type(self, name: str) -> pa.DataType:
+        return self._schema.field(name).type
+
+    def parts(self, names: list[str], as_keys: Collection[str], last: bool) -> Iterator[Part]:
+        raise HotcolError("A Dask DataFrame gives a Dask DataFrame, or files: not a matrix.")
+
+    def shards(self) -> list[Shard]:
+        found = zip(accumulate(self._sizes, initial=0), self._sizes, self.partitions, strict=False)
+        return [Shard(at, size, _Partition, (own, self._schema)) for at, size, own in found if size]
+
+
+def _rebuilt(partition: Any, table: pa.Table, made: dict[str, bool]) -> Any:
+    """`made` says of each output of a step whether it can be missing."""
+    outputs = [
+        Output(name, table[name] if name in made else None, made.get(name, False))
+        for name in table.column_names
+    ]
+    return PandasFrame(partition).rebuild(outputs, Team())
+
+
+def encoded(run: Run, layout: list[Field], schema: pa.Schema) -> Any:
+    """Nothing is encoded until the result is computed."""
+    source: Any = run.source
+    assert run.cluster
+    refuse_too_dense(layout, 0)
+    made = {field.name: bool(field.node.step.nullable) for field in layout if field.node}
+    meta = _rebuilt(source.meta, pa.Table.from_batches([], schema), made)
+    pairs = zip(source.shards(), run.cluster.tables(run, layout), strict=True)
+    partitions = [dask.delayed(_rebuilt)(shard.arguments[0], table, made) for shard, table in pairs]
+    return (
+        dd.from_delayed(partitions, meta, verify_meta=False)
+        if partitions
+        else dd.from_pandas(meta, 1)
+    )

@@ -1,0 +1,1 @@
+"""Where results go, such that each is whole or absent, and a stopped job can go on."""
