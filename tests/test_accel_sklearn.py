@@ -191,7 +191,8 @@ def test_hasher(data, chosen):
 
 def test_the_hasher_joins_its_tiles():
     rows = [{"a": n, "b": str(n % 7)} for n in range(40_000)]
-    assert same(lambda: FeatureHasher().transform(rows)) == {"hotcol"}
+    for own in (rows, [{str(n % 9): n / 2} for n in range(99)], [{"a": "b"}, {"c": "d"}]):
+        assert same(lambda own=own: FeatureHasher().transform(own)) == {"hotcol"}
 
 
 @pytest.mark.parametrize("model", [Ridge(), RandomForestRegressor(4), KNeighborsRegressor()])

@@ -56,6 +56,10 @@ def team_for(n_rows: int) -> Team:
     return Team(threads if n_rows >= _THREADED_ROWS else 1)
 
 
+def is_tiny_wanted() -> bool:
+    return bool(settings and settings.tiny)
+
+
 def n_rows_of(table: Any) -> int:
     """-1 if that is not known."""
     try:

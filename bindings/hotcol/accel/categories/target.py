@@ -16,7 +16,7 @@ from hotcol.accel.categories.frames import (
     spread,
 )
 from hotcol.accel.levels import NAN, Levels, sums_by
-from hotcol.accel.patching import DeclinedError, accelerate
+from hotcol.accel.patching import SMALL, DeclinedError, accelerate, is_tiny_wanted
 from hotcol_engine.buffers import empty
 from hotcol_engine.tables import look_up
 from hotcol_engine.team import Team
@@ -126,6 +126,8 @@ def _fit_cat_boost(original: Any, self: Any, X: Any, y: Any, **_: Any) -> None:
 
 def _by_value(self: Any, X: Any, y: Any, mapping: Any, encode: Any) -> Any:
     """`encode` makes a column from each code's sum and count, which are NaN if it is unknown."""
+    if len(X) + max(map(len, mapping.values()), default=0) < LEAST_ROWS and not is_tiny_wanted():
+        raise DeclinedError(SMALL)  # the library's time grows with the levels too
     if not {self.handle_unknown, self.handle_missing} <= {"value", "return_nan", "error"}:
         raise DeclinedError("a policy is a number or a function")
     values = None if y is None else _floats(y)
@@ -203,4 +205,5 @@ def patch() -> None:
         (library.CatBoostEncoder, "_fit", _fit_cat_boost, "_transform", _cat_boost),
     ]:
         accelerate(encoder, fit, fast_fit, LEAST_ROWS, "fit")  # type: ignore[arg-type]
-        accelerate(encoder, transform, fast_transform, LEAST_ROWS, "transform")  # type: ignore[arg-type]
+        least = 1 if fast_transform in (_leave_one_out, _cat_boost) else LEAST_ROWS
+        accelerate(encoder, transform, fast_transform, least, "transform")  # type: ignore[arg-type]

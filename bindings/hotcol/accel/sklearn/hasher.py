@@ -1,6 +1,7 @@
 """FeatureHasher."""
 
-from itertools import chain, compress, repeat
+from contextlib import suppress
+from itertools import chain
 from operator import itemgetter
 from typing import Any
 
@@ -12,7 +13,9 @@ from sklearn.feature_extraction import FeatureHasher
 from hotcol.accel.patching import DeclinedError, accelerate, team_for
 from hotcol.accel.sklearn.protocol import csr, transforms
 from hotcol_engine.buffers import empty, to_arrow, values_of
+from hotcol_engine.columns import NUMBERS, TEXT, kind_of
 from hotcol_engine.hashing import murmur3_hashes
+from hotcol_engine.numbers import as_floats
 from hotcol_engine.team import Team, tiles_of
 from hotcol_kernels.jit import Array
 
@@ -35,38 +38,49 @@ def _features(rows: Any, input_type: str) -> tuple[pa.Array, Array | None, Array
     if input_type == "string":
         lists = pa.array(rows, pa.large_list(pa.large_binary()))
         return lists.values, None, values_of(lists.offsets, np.int64)
-    if input_type == "dict":
-        keys = list(chain.from_iterable(rows))
-        values = list(chain.from_iterable(map(dict.values, rows)))
-    elif input_type == "pair":
-        if set(map(len, pairs := list(chain.from_iterable(rows)))) - {2}:
-            raise DeclinedError("a feature is no pair")
-        keys, values = (list(map(itemgetter(side), pairs)) for side in (0, 1))
-    else:
+    if input_type == "dict" and kinds == {dict}:
+        with suppress(pa.ArrowException):
+            if any(isinstance(value, str) for value in rows[0].values()):
+                return _of_records(rows)
+            maps = pa.array(rows, pa.map_(pa.binary(), pa.float64()))
+            return maps.keys, _numbers(maps.items), values_of(maps.offsets, np.int32)
+    if input_type not in ("dict", "pair"):
         raise DeclinedError(f"the input type is {input_type}")
-    return *_valued(keys, values), _lengths(rows)
+    pairs = list(chain.from_iterable(map(dict.items, rows) if input_type == "dict" else rows))
+    if set(map(len, pairs)) - {2}:
+        raise DeclinedError("a feature is no pair")
+    keys, values = (pa.array(list(map(itemgetter(side), pairs))) for side in (0, 1))
+    if pa.types.is_string(values.type) and not values.null_count:
+        return pc.binary_join_element_wise(keys, values, "="), None, _lengths(rows)
+    if kind_of(keys.type) not in (TEXT, None):
+        raise DeclinedError("a key is not text")
+    return keys.cast(pa.large_binary()), _numbers(values), _lengths(rows)
 
 
-def _valued(keys: list[Any], values: list[Any]) -> tuple[pa.Array, Array | None]:
-    """A value that is text joins its key, and counts 1."""
-    kinds = set(map(type, values))
-    texts = {kind for kind in kinds if issubclass(kind, str)}
-    if not all(issubclass(kind, int | float | np.integer | np.floating) for kind in kinds - texts):
-        raise DeclinedError("a value is neither text nor a number")
-    if not texts:
-        return pa.array(keys, pa.large_binary()), np.fromiter(values, float, len(values))
-    names, numbers = pa.array(keys), None
-    if not pa.types.is_string(names.type) or names.null_count or texts - {str, np.str_}:
-        raise DeclinedError("a key is not plain text, and its value is text")
-    if kinds == texts:
-        words = pa.array(values, pa.string())
-    else:
-        is_text = list(map(isinstance, values, repeat(str)))
-        flags, numbers = np.frombuffer(bytes(is_text), bool), np.ones(len(values))
-        numbers[~flags] = np.fromiter(compress(values, (~flags).tobytes()), float)
-        places = pa.array(flags.cumsum() - 1, mask=~flags)
-        words = pa.array(list(compress(values, is_text)), pa.string()).take(places)
-    return pc.binary_join_element_wise(names, words, "=", null_handling="skip"), numbers
+def _numbers(values: pa.Array) -> Array:
+    if values.null_count or kind_of(values.type) not in (NUMBERS, None):
+        raise DeclinedError("the values mix text and numbers, or one is neither")
+    return as_floats([values])
+
+
+def _of_records(rows: Any) -> tuple[pa.Array, Array, Array]:
+    """Dicts that all have the first one's keys. A text value joins its key, and counts 1."""
+    types = {k: pa.string() if isinstance(v, str) else pa.float64() for k, v in rows[0].items()}
+    if set(map(type, types)) != {str}:
+        raise DeclinedError("a key is not plain text, and a value is text")
+    columns = pa.array(rows, pa.struct(types)).flatten()
+    if sum(map(len, rows)) != len(rows) * len(types) or any(own.null_count for own in columns):
+        raise pa.ArrowInvalid("The keys differ.")
+    keys = [
+        pc.binary_join_element_wise(name, own, "=")
+        if own.type == pa.string()
+        else pa.repeat(name, len(own))
+        for name, own in zip(types, columns, strict=True)
+    ]
+    values = [np.ones(len(own)) if own.type == pa.string() else _numbers(own) for own in columns]
+    by_row = np.arange(len(rows) * len(types)).reshape(len(types), -1).T.ravel()
+    offsets = np.arange(len(rows) + 1) * len(types)
+    return pa.concat_arrays(keys).take(to_arrow(by_row)), np.column_stack(values).ravel(), offsets
 
 
 @transforms
