@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint compat kernels bench bench-billion
+.PHONY: demo test lint compat kernels model bench bench-billion
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -39,7 +39,7 @@ compat: build/older/sklearn
 
 KERNEL_TESTS := $(addprefix tests/test_,$(addsuffix .py,keys vocabulary hashing frequency target \
 	roles binning label indicators features cross similarity scaling expansion waves embedding \
-	choosing limits fitted_file))
+	choosing projections limits fitted_file))
 
 # Kernels check no bounds. Here they do, and then every buffer ends where memory does.
 kernels: .venv/installed-dev
@@ -49,6 +49,14 @@ kernels: .venv/installed-dev
 
 build/seaweedfs/bin/weed:
 	micromamba create --quiet --yes --prefix $(CURDIR)/build/seaweedfs --channel conda-forge seaweedfs
+
+# The sentence model that the tests of TextEmbedding use.
+model: build/model/modules.json
+
+build/model/modules.json: .venv/installed-dev
+	$(BIN)/pip install --quiet --disable-pip-version-check "torch==2.13.0" sentence-transformers
+	$(BIN)/python -c "from sentence_transformers import SentenceTransformer as Model; \
+		Model('sentence-transformers/all-MiniLM-L6-v2').save('build/model')"
 
 bench-billion: .venv/installed-dev
 	$(BIN)/python -m benchmarks.billion

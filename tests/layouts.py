@@ -126,7 +126,9 @@ def assert_same(result, expected):
     assert result.column_names == expected.column_names
     for name in expected.column_names:
         if pa.types.is_floating(expected[name].type):
-            np.testing.assert_allclose(result[name], expected[name], rtol=1e-6, atol=1e-12, err_msg=name)
+            np.testing.assert_allclose(
+                result[name], expected[name], rtol=1e-6, atol=1e-12, err_msg=name
+            )
         else:
             assert result[name].to_pylist() == expected[name].to_pylist(), name
 
@@ -173,3 +175,23 @@ def on_array(step, values, fitted=None):
     """What a step makes of a column of numbers, as float64 (rows x outputs)."""
     step.set_params(dtype="float64").fit(np.c_[values if fitted is None else fitted])
     return step.transform(np.c_[values])
+
+
+def every_extraction():
+    """Those of numbers, each in a plan that makes `shops` fit for it."""
+    few = {"sample_size": 60}
+    steps = [
+        hc.PCA(),
+        hc.LDA(),
+        hc.PLS(),
+        hc.CCA(n_components=1),
+        hc.ICA(),
+        hc.NMF(),
+        hc.LLE(**few),
+    ]
+    steps += [hc.TSNE(**few), hc.Autoencoder(hidden=3, max_iter=2, **few)]
+    return [hc.Plan([hc.Imputer(), hc.LogTransformer("income"), step]) for step in steps]
+
+
+def name_of(estimator):
+    return type(getattr(estimator, "steps", [estimator])[-1]).__name__

@@ -15,7 +15,7 @@ from distributed import Client
 
 import hotcol as hc
 from hotcol_engine import cluster
-from tests.layouts import assert_same, every_step, shop_plan, shops
+from tests.layouts import assert_same, every_extraction, every_step, shop_plan, shops
 
 
 def started(**env):
@@ -41,7 +41,7 @@ def data(tmp_path_factory):
 @pytest.mark.parametrize(
     ("step", "y"),
     [
-        *((step, "label") for step in every_step()),
+        *((step, "label") for step in every_step() + every_extraction()[:6]),
         (hc.TargetEncoder("user", weight="label"), "income"),
         (hc.TargetEncoder("day", group="user"), "city"),
         (hc.Binner("income", strategy="uniform"), None),

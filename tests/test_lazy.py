@@ -3,10 +3,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import hotcol as hc
-from tests.layouts import assert_same, every_step, shop_plan, shops
+from tests.layouts import assert_same, every_extraction, every_step, name_of, shop_plan, shops
 
 
-@pytest.mark.parametrize("step", every_step(), ids=lambda step: type(step).__name__)
+@pytest.mark.parametrize("step", every_step() + every_extraction(), ids=name_of)
 def test_every_step_gives_the_same_from_files_and_lazily(small_batches, tmp_path, step):
     pq.write_table(shops(), path := tmp_path / "in.parquet", row_group_size=700)
     expected = step.fit_transform(shops(), "label")

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
 import hotcol as hc
-from tests.layouts import every_step, shops
+from tests.layouts import every_extraction, every_step, name_of, shops
 
 OWN_WORDS = "It is refused, in other words than scikit-learn's."
 EXPECTED_FAILURES = {
@@ -47,6 +47,8 @@ CHECKED = [
     hc.Spline(),
     hc.PositionalEncoder(),
     hc.CyclicEncoder(period=3),
+    hc.PCA(),
+    hc.PLS(n_components=1),
     hc.Plan([hc.Binner(), hc.OneHotEncoder("*")]),
 ]
 
@@ -92,7 +94,7 @@ def test_checks_of_names_and_outputs(estimator, check):
     check(type(estimator).__name__, estimator)
 
 
-@pytest.mark.parametrize("step", every_step(), ids=lambda step: type(step).__name__)
+@pytest.mark.parametrize("step", every_step() + every_extraction(), ids=name_of)
 def test_every_step_clones_pickles_saves_and_names_its_outputs(step, tmp_path):
     train, new = (shops(seed=seed).to_pandas() for seed in (0, 1))
     y, new = train.pop("label"), new.drop(columns="label").set_axis(range(3000, 0, -1))

@@ -13,6 +13,9 @@ from hotcol.steps.choosing import DropColumns, DropCorrelated, SelectColumns, co
 from hotcol.steps.cross import Cross
 from hotcol.steps.embedding import Embedding
 from hotcol.steps.expansion import Interaction, Polynomial, Spline
+from hotcol.steps.extraction.exact import CCA, LDA, PCA, PLS
+from hotcol.steps.extraction.iterative import ICA, LLE, NMF, TSNE, Autoencoder
+from hotcol.steps.extraction.sentences import TextEmbedding
 from hotcol.steps.features import FeatureHasher
 from hotcol.steps.frequency import FrequencyEncoder
 from hotcol.steps.hashing import HashEncoder
@@ -28,7 +31,16 @@ from hotcol_engine.errors import HotcolError, HotcolWarning, NotFittedError
 
 __version__ = "0.1.0"
 __all__ = [
+    "CCA",
     "CSV",
+    "ICA",
+    "LDA",
+    "LLE",
+    "NMF",
+    "PCA",
+    "PLS",
+    "TSNE",
+    "Autoencoder",
     "BinaryEncoder",
     "Binner",
     "Clipper",
@@ -64,6 +76,7 @@ __all__ = [
     "SimHashEncoder",
     "Spline",
     "TargetEncoder",
+    "TextEmbedding",
     "WoEEncoder",
     "ZipEncoder",
     "correlation_clusters",

@@ -108,7 +108,10 @@ class Input:
     ) -> Source:
         """`read` holds the CSV options of the plan or of the fit. Those of a `CSV` come first."""
         if self.frame:
-            return MemorySource(self.frame.names, self.frame.n_rows, self.frame.column)
+            frame = self.frame
+            return MemorySource(
+                frame.names, frame.n_rows, frame.column, getattr(frame, "floats", None)
+            )
         if self.lazy:
             from hotcol.lazy import as_stream
 
@@ -122,7 +125,7 @@ class Input:
             return ArrowSource(files, expected.types)
         return CSVSource(files, read, self.options, expected, team, progress)
 
-    def target(self, y: Any, declared: str | None, needed: bool) -> Target:
+    def target(self, y: Any, declared: str | None, steps: Sequence[Any]) -> Target:
         """The target that `y` names or holds. `declared` is the plan's own."""
         if y is None or isinstance(y, str | int):
             return Target(declared if y is None else str(y))
@@ -132,7 +135,9 @@ class Input:
                 self.given if name in self.given.columns else self.given.assign(**{name: y})
             )
             return Target(str(name))
-        given = frame_of(y)
+        given, needed = frame_of(y), [step for step in steps if step.supervised]
+        if given and len(given.names) > 1 and needed and all(s.takes_many_targets for s in needed):
+            return self._targets(y, given, declared)
         if given is None or len(given.names) != 1:
             if not needed:
                 return Target(declared, optional=True)
@@ -144,6 +149,18 @@ class Input:
         require_equal_indexes(self.given, y)
         values = given.column(given.names[0])
         return Target(name, values.chunks or [pa.nulls(0, values.type)], optional=True)
+
+    def _targets(self, y: Any, given: Frame, declared: str | None) -> Target:
+        require_equal_indexes(self.given, y)
+        names = [] if given.unnamed or not self.frame else self.frame.names
+        for name in (name for name in given.names if name in names and not name.isdigit()):
+            raise HotcolError(
+                f"X holds the target {show(name)} too. Leave the targets out of X, or name them in "
+                "the step's targets= and give no y."
+            )
+        columns = map(given.column, given.names)
+        values, *others = (own.chunks or [pa.nulls(0, own.type)] for own in columns)
+        return Target(declared, values, True, others)
 
     def _column_behind(self, y: Any, given: Frame) -> str | None:
         """The column of X that `y` comes from, which must not be encoded as a feature."""

@@ -97,7 +97,7 @@ class Job:
     ) -> tuple[Graph, Any]:
         """The fitted graph and, if asked for, the training rows encoded. `fitted` comes between."""
         steps: list[Any] = list(recipe.steps)
-        target = self.input.target(y, declared, any(step.supervised for step in steps))
+        target = self.input.target(y, declared, steps)
         named = [name for step in steps for name in as_names(step.columns)]
         named += [*as_names(target.name), *(recipe.categorical or [])]
         named += [name for step in steps for name in step.roles]
@@ -122,7 +122,7 @@ class Job:
 
     def update(self, graph: Graph, y: Any) -> tuple[Graph, int]:
         """A graph that has counted these rows too, and their number."""
-        target = self.input.target(y, graph.target, any(step.supervised for step in graph.steps))
+        target = self.input.target(y, graph.target, graph.steps)
         if graph.target is not None and target.name != graph.target:
             raise HotcolError(
                 f"The fit's target is {show(graph.target)}, not {show(target.name)}. If they are "

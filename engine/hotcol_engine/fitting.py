@@ -7,7 +7,7 @@ from typing import Any
 from hotcol_engine.binding import Binder
 from hotcol_engine.columns import Column, kind_of, length
 from hotcol_engine.errors import HotcolError, nearest, show
-from hotcol_engine.graph import Field, Graph, Node, Step, lanes_of
+from hotcol_engine.graph import STATISTICS, Field, Graph, Node, Step, lanes_of
 from hotcol_engine.leaks import Fingerprint
 from hotcol_engine.rows import Rows, Run
 from hotcol_engine.selection import Selector
@@ -21,6 +21,7 @@ class Target:
     name: str | None = None
     values: Column | None = None
     optional: bool = False  # whether the table may lack that column
+    others: Sequence[Column] = ()  # the further columns of those values
 
 
 @dataclass
@@ -53,8 +54,10 @@ def fit(run: Run, recipe: Recipe, target: Target, more_passes: bool) -> Graph:
 def survey(run: Run, graph: Graph, target: Target) -> States:
     """The states of a fit, with those of the target and the other roles filled."""
     states = States(run, _target_field(run, graph, target))
+    for number, values in enumerate(target.others, 1):
+        states.targets.append(_given(run, f"y{number}", values))
     for step in graph.steps:
-        if target.name in step.roles:
+        if target.name in step.roles and step.gives == STATISTICS:
             raise HotcolError(
                 f"The target {show(target.name)} cannot also be the weight, group or time: each "
                 "row's encoding would tell its own label."
@@ -82,6 +85,12 @@ def learn(
     return waiting
 
 
+def _given(run: Run, name: str, values: Column) -> Field:
+    field = Field(name, type=values[0].type, kind=kind_of(values[0].type))
+    run.given[field] = values
+    return field
+
+
 def _target_field(run: Run, graph: Graph, target: Target) -> Field | None:
     source = run.source
     if target.name is not None and target.name not in source.names and not target.optional:
@@ -91,10 +100,7 @@ def _target_field(run: Run, graph: Graph, target: Target) -> Field | None:
     if supervised is None:
         return None
     if target.values is not None:
-        type_ = target.values[0].type
-        field = Field(target.name or "y", type=type_, kind=kind_of(type_))
-        run.given[field] = target.values
-        return field
+        return _given(run, target.name or "y", target.values)
     if target.name is None:
         raise HotcolError(
             f"{type(supervised).__name__} needs a target: it requires y to be passed, but the "
@@ -158,8 +164,8 @@ def fill_here(run: Run, states: list[State]) -> int:
 
     def read(task: tuple[list[State], Rows]) -> tuple[list[State], Rows]:
         lane, rows = task
-        for field in (field for state in lane for field in state.fields if not field.node):
-            rows.column(field)
+        fields = dict.fromkeys(field for state in lane for field in state.fields if not field.node)
+        run.team.map(rows.column, [] if run.source.in_memory else list(fields), leaf=False)
         return task
 
     def update(task: tuple[list[State], Rows]) -> None:

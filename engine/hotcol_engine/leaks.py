@@ -8,7 +8,7 @@ import xxhash
 
 from hotcol_engine.columns import NESTED, cut
 from hotcol_engine.errors import HotcolError, reading, warn
-from hotcol_engine.graph import Field, Graph
+from hotcol_engine.graph import STATISTICS, Field, Graph, Node
 from hotcol_engine.hashing import hash_column
 from hotcol_engine.rows import Rows, Run
 from hotcol_engine.sources.base import Source
@@ -19,6 +19,10 @@ from hotcol_engine.team import Team
 
 _END_BYTES = 1 << 16
 _HEAD_ROWS, _HEAD_COLUMNS, _MOST_TABLES = 1024, 4, 256
+
+
+def _out_of_fold(node: Node) -> bool:
+    return node.step.supervised and node.step.gives == STATISTICS
 
 
 def _file_mark(path: Place, size: int | None = None) -> str:
@@ -66,7 +70,7 @@ class Fingerprint:
         """The states to add to the next pass."""
         if self._heads:
             return []
-        nodes = (node for node in self._graph.nodes if node.step.supervised)
+        nodes = (node for node in self._graph.nodes if _out_of_fold(node))
         roots = dict.fromkeys(r for node in nodes for r in node.roots if r.kind != NESTED)
         self._heads = [_Head(field) for field in list(roots)[:_HEAD_COLUMNS]]
         return self._heads
@@ -103,7 +107,7 @@ def counted_file(graph: Graph, source: Source) -> Place | None:
 
 def guard(graph: Graph, run: Run, partial: bool = False) -> None:
     """Refuse the fitted files, and warn of the fitted rows in memory, or of a `partial` start."""
-    if not any(node.step.supervised for node in graph.nodes):
+    if not any(map(_out_of_fold, graph.nodes)):
         return
     source = run.source
     if path := counted_file(graph, source):

@@ -40,6 +40,7 @@ class Run:
         self.spool, self.last_pass = Spool(team), False
         self.cluster: Cluster | None = None  # which then makes the passes
         self.unseen: Counter[Field] = Counter()
+        self.remembered: dict[Hashable, Any] = {}  # what a step keeps from batch to batch
         self.lock = threading.Lock()
         self._kept: dict[Hashable, Array] = {}
         self._kept_bytes = 0

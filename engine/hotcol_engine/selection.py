@@ -161,7 +161,7 @@ class Selector:
                 f"{type(field.node.step).__name__} made of them. Give that step a suffix=, "
                 "so that the original column stays."
             )
-        if step.supervised and self._from_target(field):
+        if step.supervised and step.gives != CHOICE and self._from_target(step, field):
             raise HotcolError(
                 f"{who} cannot encode {name}: it comes from the target, so each row would see "
                 "its own label. Leave it out of `columns`."
@@ -173,10 +173,12 @@ class Selector:
             field.kind = TEXT if takes == WORDS else NUMBERS if own in (None, TEXT, NESTED) else own
         return field
 
-    def _from_target(self, field: Field) -> bool:
-        nodes = [field.node, *field.node.ancestors()] if field.node else []
+    def _from_target(self, step: Step, field: Field) -> bool:
+        """Only means per level could single out a row's label in what another step made of it."""
+        per_level = field.node and step.gives == STATISTICS
+        nodes = [field.node, *field.node.ancestors()] if field.node and per_level else []
         return any(root.name == self._target for root in field.roots) or any(
-            node.step.supervised for node in nodes
+            node.step.supervised or self._target in node.step.roles for node in nodes
         )
 
 

@@ -75,4 +75,4 @@ def stage(function: Function) -> Function:
 
 def reduction(function: Function) -> Function:
     """Compile a stage that may add floats in any order, so that its sums vectorise."""
-    return _helper(fastmath={"reassoc"})(function)
+    return _helper(fastmath={"reassoc", "contract"})(function)

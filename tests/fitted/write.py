@@ -9,7 +9,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 import hotcol as hc
-from tests.layouts import every_step, shops
+from tests.layouts import every_extraction, every_step, shops
 
 if __name__ == "__main__":
     folder, steps = Path(__file__).parent, every_step()
@@ -24,6 +24,11 @@ if __name__ == "__main__":
             step.threshold = 0.99
         elif step.suffix is None and type(step).__name__ not in ("Cross", "Interaction"):
             step.suffix = f"_{number}"
+    steps += [hc.Imputer(["brand", "income"]), hc.LogTransformer("income")]
+    for own in (plan.steps[-1] for plan in every_extraction()):
+        steps.append(own.set_params(columns=["brand", "income"], suffix="s"))
+    text = hc.Plan([hc.TextEmbedding("city", n_components=2)], remainder="drop")
+    text.fit(shops(1)).save(folder / f"{sys.argv[1]}-text.hotcol")
     plan = hc.Plan(steps).fit(shops(200), "label")
     plan.save(path := folder / f"{sys.argv[1]}.hotcol")
     pq.write_table(plan.transform(folder / "input.parquet"), path.with_suffix(".parquet"))

@@ -29,6 +29,12 @@ class NumPyFrame(Frame):
         names = given.dtype.names or [f"x{n}" for n in range(self._array.shape[1])]
         super().__init__(names, len(given), given.ndim == 1 and not self._structured)
 
+    @property
+    def floats(self) -> Array | None:
+        array = self._array
+        plain = type(array) in (np.ndarray, np.memmap) and array.flags.aligned
+        return array if plain and array.dtype in (np.float32, np.float64) else None
+
     def gives(self, container: str) -> bool:
         self._as_records &= container == "default"
         return super().gives(container)

@@ -34,6 +34,7 @@ class Step(Estimator):
     takes_lists: ClassVar[bool] = False
     any_kind: ClassVar[bool] = False
     supervised: ClassVar[bool] = False
+    takes_many_targets: ClassVar[bool] = False
     drops_others: ClassVar[bool] = False
 
     columns: str | Sequence[str] | None = None

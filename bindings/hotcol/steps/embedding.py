@@ -23,6 +23,30 @@ from hotcol_engine.rows import Rows
 from hotcol_engine.states.pool import States
 from hotcol_engine.vector_files import read_vectors
 from hotcol_kernels.gather import gather_rows, transpose
+from hotcol_kernels.jit import Array
+
+
+def rows_of(
+    matrix: Array, codes: Array, offsets: Array | None, vector: bool, rows: Rows
+) -> list[Column]:
+    """What `gather_rows` makes, as a column for each number or as one `vector`."""
+    width, n_rows = matrix.shape[1], rows.n_rows
+    out = room_for(n_rows, width, matrix.dtype).reshape(
+        (n_rows, width) if vector else (width, n_rows)
+    )
+
+    def fill(at: slice) -> bool:
+        own = out[at] if vector else np.empty((at.stop - at.start, width), out.dtype)
+        if offsets is None:
+            absent = gather_rows(matrix, codes[at], None, own)
+        else:
+            absent = gather_rows(matrix, codes, offsets[at.start : at.stop + 1], own)
+        if not vector:
+            transpose(own, 0, at.start, out)
+        return absent
+
+    absent = rows.team.map(fill, tiles_for(n_rows, width))
+    return as_vectors(out) if vector else as_columns(out, any(absent), rows.team)
 
 
 @dataclass(eq=False, repr=False)
@@ -81,23 +105,7 @@ class Embedding(Joined, Wide):
         vocabulary, matrix = self.__dict__["_vectors"]
         codes = rows.codes(node.input, vocabulary, self.unknown, True)
         offsets = rows.tokens(node.input).offsets if node.input.kind == NESTED else None
-        width, n_rows = matrix.shape[1], rows.n_rows
-        out = room_for(n_rows, width, matrix.dtype).reshape(
-            (n_rows, width) if self.vector else (width, n_rows)
-        )
-
-        def fill(at: slice) -> bool:
-            own = out[at] if self.vector else np.empty((at.stop - at.start, width), out.dtype)
-            if offsets is None:
-                absent = gather_rows(matrix, codes[at], None, own)
-            else:
-                absent = gather_rows(matrix, codes, offsets[at.start : at.stop + 1], own)
-            if not self.vector:
-                transpose(own, 0, at.start, out)
-            return absent
-
-        absent = rows.team.map(fill, tiles_for(n_rows, width))
-        return as_vectors(out) if self.vector else as_columns(out, any(absent), rows.team)
+        return rows_of(matrix, codes, offsets, self.vector, rows)
 
     def _read(self, field: Field) -> pa.Table:
         given, levels = self.table, self.levels

@@ -128,6 +128,10 @@ class Source(ABC):
         """Whether a column is known to hold only missing values."""
         return False
 
+    def cells(self, names: Sequence[str]) -> tuple[Any, Any] | None:
+        """A NumPy array of floats that is the whole table, and where these columns are in it."""
+        return None
+
     def note(self, name: str) -> str:
         """Why a column has its type, if that was inferred."""
         return ""

@@ -1,12 +1,14 @@
 """A table in memory."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 
+import numpy as np
 import pyarrow as pa
 
 from hotcol_engine.columns import Column, all_missing, cut
 from hotcol_engine.sources.base import Part, Source
+from hotcol_kernels.jit import Array
 
 
 class MemorySource(Source):
@@ -15,17 +17,36 @@ class MemorySource(Source):
     in_memory = True
 
     def __init__(
-        self, names: Sequence[str], n_rows: int, convert: Callable[[str], pa.ChunkedArray]
+        self,
+        names: Sequence[str],
+        n_rows: int,
+        convert: Callable[[str], pa.ChunkedArray],
+        floats: Array | None = None,
     ) -> None:
+        """`floats` is the table as an array of float32 or float64, if it is one."""
         super().__init__(names, n_rows)
+        self._floats = floats
         self._n_rows, self._convert = n_rows, convert
         self._columns: dict[str, tuple[pa.DataType, Column]] = {}
         self.whole = True  # false while writing files, whose parts must stay small
 
     def type(self, name: str) -> pa.DataType:
+        if self._floats is not None:
+            return pa.from_numpy_dtype(self._floats.dtype)
         return self._column(name)[0]
 
+    def cells(self, names: Sequence[str]) -> tuple[Array, Array] | None:
+        if self._floats is None:
+            return None
+        return self._floats, np.array([self._places[name] for name in names], np.int64)
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.names)}
+
     def is_blank(self, name: str) -> bool:
+        if self._floats is not None and not np.isnan(self._floats[:1, self._places[name]]).all():
+            return False
         return self._n_rows > 0 and all(map(all_missing, self._column(name)[1]))
 
     @property

@@ -8,9 +8,10 @@ import numpy as np
 
 from hotcol_engine.buffers import empty, to_arrow
 from hotcol_engine.columns import Column, length, nanoseconds, take, value_type
+from hotcol_engine.extraction.block import Block
 from hotcol_engine.graph import Field
 from hotcol_engine.hashing import mixed_seed
-from hotcol_engine.numbers import Numbers, numbers_of
+from hotcol_engine.numbers import Numbers, as_floats, numbers_of
 from hotcol_engine.rows import Rows
 from hotcol_engine.states.pool import Moved
 from hotcol_engine.team import Team, pieces
@@ -166,3 +167,25 @@ def _rows_of(rows: Array, column: Column) -> Column:
         for chunk, own, start in zip(column, parts, starts, strict=False)
         if len(own)
     ]
+
+
+class MatrixSample:
+    """A `RowSample` of numbers. Every row is checked, so that no long fit ends at a missing one."""
+
+    def __init__(
+        self, fields: tuple[Field, ...], size: int | None, seed: int, who: str, positive: bool
+    ) -> None:
+        self.fields, self._who, self._positive = fields, who, positive
+        self._sample = RowSample(fields, size, seed)
+
+    def update(self, rows: Rows) -> None:
+        block = Block(rows, self.fields, self._who)
+        rows.team.map(lambda at: block.checked(at, self._positive).size, block.tiles(4096))
+        self._sample.update(rows)
+
+    def merge(self, other: "MatrixSample", moved: Moved) -> None:
+        self._sample.merge(other._sample, moved)
+
+    def lines(self) -> Array:
+        """(columns x rows)"""
+        return np.array([as_floats(column) for column in self._sample.columns()])
