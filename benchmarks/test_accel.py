@@ -163,7 +163,7 @@ def test_accel_pipeline(both_ways):
     path = Path(os.environ.get("HOTCOL_TEST_DATA", "no such folder"), "open_payments.csv.gz")
     if not path.exists():
         pytest.skip("HOTCOL_TEST_DATA names no folder")
-    X = pd.read_csv(path, nrows=N)
+    X = pd.read_csv(path).sample(frac=1, random_state=0)[:N].reset_index(drop=True)
     y = X.pop("status")
     model = make_pipeline(sk.TargetEncoder(), sk.QuantileTransformer(), LogisticRegression())
     both_ways(lambda: cross_val_score(model, X, y, scoring="roc_auc"), None, 1e-4, strict=False)

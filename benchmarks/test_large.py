@@ -42,7 +42,9 @@ def small_files(path, table, times):
 
 
 def csv(path, table, times):
-    arrow_csv.write_csv(table, text := pa.BufferOutputStream(), arrow_csv.WriteOptions(False))
+    arrow_csv.write_csv(
+        table, text := pa.BufferOutputStream(), arrow_csv.WriteOptions(include_header=False)
+    )
     with (path := path.with_suffix(".csv")).open("wb") as file:
         file.write(",".join(table.column_names).encode() + b"\n")
         file.writelines([text.getvalue()] * times)

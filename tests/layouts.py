@@ -126,7 +126,9 @@ def assert_same(result, expected):
     assert result.column_names == expected.column_names
     for name in expected.column_names:
         if pa.types.is_floating(expected[name].type):
-            np.testing.assert_allclose(result[name], expected[name], rtol=1e-6, atol=1e-12, err_msg=name)
+            np.testing.assert_allclose(
+                result[name], expected[name], rtol=1e-6, atol=1e-12, err_msg=name
+            )
         else:
             assert result[name].to_pylist() == expected[name].to_pylist(), name
 

@@ -1,9 +1,12 @@
 """A real scheduler and two worker processes on 127.0.0.1, with a cold kernel cache."""
 
+import copy
 import os
 import signal
 import subprocess
 import sys
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -15,6 +18,7 @@ from distributed import Client
 
 import hotcol as hc
 from hotcol_engine import cluster
+from hotcol_engine.outputs.sinks import FolderSink
 from tests.layouts import assert_same, every_step, shop_plan, shops
 
 
@@ -131,3 +135,38 @@ def test_a_worker_is_killed(client, data, tmp_path, name):
     shop_plan().fit_transform(data, to=tmp_path / "out", client=client)
     assert (tmp_path / "died").exists()
     assert_same(pq.read_table(tmp_path / "out"), shop_plan().fit_transform(data))
+
+
+def test_a_dask_series_is_the_target_whatever_its_name():
+    frame = shops().to_pandas()[["city", "income"]].fillna({"income": 0})
+    X, step = dd.from_pandas(frame, npartitions=2), hc.TargetEncoder("city")
+    for names in (["city"], ["city", "income"]):
+        expected = step.fit_transform(frame[names], np.log1p(frame["income"]))
+        result = step.fit_transform(X[names], np.log1p(X["income"]).to_frame())
+        pd.testing.assert_frame_equal(result.compute(), expected, check_dtype=False)
+        assert result.divisions == X.divisions
+    with pytest.warns(hc.HotcolWarning, match="own label"):
+        step.transform(X)
+    scaler = hc.Scaler("income", dtype="float64")
+    back = scaler.fit(X).inverse_transform(scaler.transform(X)).compute()
+    np.testing.assert_allclose(back["income"], frame["income"], atol=1e-6)
+
+
+def test_a_stopped_job_s_task_cannot_write_into_the_next(tmp_path, data, monkeypatch):
+    write, stale = FolderSink._write, []
+
+    def stop(sink, *part):
+        stale.append(partial(write, copy.copy(sink), *part))
+        raise KeyboardInterrupt
+
+    def late(sink, *part):
+        write(sink, *part)
+        with suppress(OSError, hc.HotcolError):
+            stale[0]()
+
+    monkeypatch.setattr(FolderSink, "_write", stop)
+    with pytest.raises(KeyboardInterrupt):
+        hc.HashEncoder("user", seed=5, threads=1).fit_transform(data, to=tmp_path / "out")
+    monkeypatch.setattr(FolderSink, "_write", late)
+    (step := hc.HashEncoder("user", threads=1)).fit_transform(data, to=tmp_path / "out")
+    assert_same(pq.read_table(tmp_path / "out"), step.transform(data))

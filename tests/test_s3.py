@@ -18,7 +18,7 @@ import pytest
 from pyarrow import fs
 
 import hotcol as hc
-from hotcol_engine.storage import Remote
+from hotcol_engine.storage import Remote, locate
 from tests.layouts import assert_same, shop_plan, shops
 from tests.test_cluster import started
 from tests.test_faults import stopped_at_row
@@ -186,3 +186,22 @@ def test_workers_read_and_write_the_store(store):
     with started() as client:
         shop_plan().fit_transform(store.url("in"), to=store.url("out/"), client=client)
     assert_same(store.read("out"), shop_plan().fit_transform(store.url("in")))
+
+
+def test_parts_that_someone_else_put_there_are_data(store):
+    step = hc.HashEncoder("user")
+    step.fit_transform(store.url("in"), to=store.url("out/"))
+    folder = locate(store.url("out"))
+    part = next(file for file in folder.files() if file.suffix == ".parquet")
+    part.copy_to(folder / "part-0000000003000-1000.parquet")
+    assert len(hc.DropColumns([]).fit_transform(store.url("out"))) == 4000
+    (folder / "_hotcol.json").unlink()
+    for overwrite in (False, True):
+        with pytest.raises(hc.HotcolError, match=r"exists|did not write"):
+            step.fit_transform(store.url("in"), to=store.url("out/"), overwrite=overwrite)
+
+
+def test_no_key_is_shown():
+    url = "s3://key:hu/sh@bucket/x.csv?session_token=hush"
+    assert repr(hc.CSV(url)) == "CSV('s3://bucket/x.csv')"
+    assert "hu" not in repr(hc.Lookup("c", url))

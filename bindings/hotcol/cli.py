@@ -51,7 +51,13 @@ def _calling(steps: Any, reading: Reading, **call: Any) -> Iterator[Call]:
     with ExitStack() as stack:
         if reading.cluster:
             distributed = require("distributed", "dask", "--cluster")
-            call["client"] = stack.enter_context(distributed.Client(reading.cluster, timeout=10))
+            try:
+                client = distributed.Client(reading.cluster, timeout=10)
+            except ValueError as error:
+                raise HotcolError(
+                    f"--cluster takes an address such as tcp://host:8786 ({error})."
+                ) from None
+            call["client"] = stack.enter_context(client)
         yield Call(progress=stack.enter_context(showing_progress()), **call)
 
 

@@ -21,7 +21,7 @@ from hotcol_engine.sources.csv.source import CSVSource, Expected
 from hotcol_engine.sources.memory import MemorySource
 from hotcol_engine.sources.parquet import ParquetSource
 from hotcol_engine.sources.spool import StreamSource
-from hotcol_engine.storage import PathLike
+from hotcol_engine.storage import PathLike, shown
 from hotcol_engine.team import Team
 
 
@@ -60,7 +60,10 @@ class CSV:
 
     def __repr__(self) -> str:
         options = "".join(f", {key}={value!r}" for key, value in self.options.items())
-        return f"CSV({self.path!r}{options})"
+        path = (
+            list(map(shown, self.path)) if isinstance(self.path, list | tuple) else shown(self.path)
+        )
+        return f"CSV({path!r}{options})"
 
 
 def _is_path(given: Any) -> bool:
@@ -127,11 +130,10 @@ class Input:
         if y is None or isinstance(y, str | int):
             return Target(declared if y is None else str(y))
         if self.partitioned and hasattr(y, "dask"):
-            name = y.name or "y"
-            self.given = (
-                self.given if name in self.given.columns else self.given.assign(**{name: y})
-            )
-            return Target(str(name))
+            from hotcol.partitions import with_target
+
+            self.given, target = with_target(self.given, y, declared)
+            return target
         given = frame_of(y)
         if given is None or len(given.names) != 1:
             if not needed:

@@ -47,7 +47,7 @@ def invert(X: Any, graph: Graph, call: Call) -> Any:
     layout, sparse, result = graph.layout, hasattr(X, "tocsr"), "default"
     if sparse:
         X, result = _from_sparse(X, layout := matrix_layout(graph)), "numpy"
-    frame = frame_of(X)
+    frame = None if hasattr(X, "dask") else frame_of(X)
     if frame and (frame.unnamed or frame.single) and set(frame.names) != {f.name for f in layout}:
         layout = matrix_layout(graph) if call.container in MATRICES else layout
         if len(frame.names) < len(layout):  # as from a table without its target

@@ -12,8 +12,9 @@ from hotcol.frames.base import Output
 from hotcol.frames.pandas import PandasFrame
 from hotcol_engine.columns import describe, kind_of
 from hotcol_engine.errors import HotcolError, show
+from hotcol_engine.fitting import Target
 from hotcol_engine.graph import Field
-from hotcol_engine.rows import Run
+from hotcol_engine.rows import BESIDE, Run
 from hotcol_engine.sources.base import Part, Shard, Source
 from hotcol_engine.sources.files import wider_type
 from hotcol_engine.sources.memory import MemorySource
@@ -22,8 +23,11 @@ from hotcol_engine.team import Team
 
 
 class _Partition(MemorySource):
-    def __init__(self, partition: Any, types: Any) -> None:
-        frame = PandasFrame(partition)
+    def __init__(self, partition: Any, types: Any, n_rows: int) -> None:
+        if (frame := PandasFrame(partition)).n_rows != n_rows:
+            raise HotcolError(
+                "The Dask DataFrame has other rows each time it is computed. Call its persist()."
+            )
         super().__init__(frame.names, frame.n_rows, frame.column)
         self._types, self.whole = types, False
 
@@ -63,8 +67,10 @@ class DaskSource(Source):
         self.meta, self.partitions = frame._meta, frame.to_delayed()
         found = dask.compute(*map(dask.delayed(_contents), self.partitions), scheduler=client)
         self._sizes = [n_rows for n_rows, _ in found]
-        super().__init__(PandasFrame(self.meta).names, sum(self._sizes))
-        columns = zip(self.names, zip(*(types for _, types in found), strict=True), strict=True)
+        names, self.divisions = PandasFrame(self.meta).names, frame.divisions
+        super().__init__([name for name in names if name != BESIDE], sum(self._sizes))
+        columns = zip(names, zip(*(types for _, types in found), strict=True), strict=True)
+        self._client = client
         self._schema = pa.schema((name, _common(name, own)) for name, own in columns)
 
     def type(self, name: str) -> pa.DataType:
@@ -73,9 +79,27 @@ class DaskSource(Source):
     def parts(self, names: list[str], as_keys: Collection[str], last: bool) -> Iterator[Part]:
         raise HotcolError("A Dask DataFrame gives a Dask DataFrame, or files: not a matrix.")
 
+    def head(self) -> Source:
+        partition, *rest = self.shards()[0].arguments
+        return _Partition(partition.compute(scheduler=self._client), *rest)
+
     def shards(self) -> list[Shard]:
         found = zip(accumulate(self._sizes, initial=0), self._sizes, self.partitions, strict=False)
-        return [Shard(at, size, _Partition, (own, self._schema)) for at, size, own in found if size]
+        return [
+            Shard(at, size, _Partition, (own, self._schema, size))
+            for at, size, own in found
+            if size
+        ]
+
+
+def with_target(frame: Any, y: Any, declared: str | None) -> tuple[Any, Target]:
+    """A frame whose partitions carry `y`, which is matched by its index."""
+    if isinstance(y, dd.DataFrame) and len(y.columns) == 1:
+        y = y[y.columns[0]]
+    if not isinstance(y, dd.Series):
+        raise HotcolError("Beside a Dask DataFrame, y must be a column's name or a Dask Series.")
+    name = declared or (str(y.name) if y.name in frame.columns else None)
+    return frame.assign(**{BESIDE: y}), Target(name, optional=True, beside=True)
 
 
 def _rebuilt(partition: Any, table: pa.Table, made: dict[str, bool]) -> Any:
@@ -97,7 +121,12 @@ def encoded(run: Run, layout: list[Field], schema: pa.Schema) -> Any:
     pairs = zip(source.shards(), run.cluster.tables(run, layout), strict=True)
     partitions = [dask.delayed(_rebuilt)(shard.arguments[0], table, made) for shard, table in pairs]
     return (
-        dd.from_delayed(partitions, meta, verify_meta=False)
+        dd.from_delayed(
+            partitions,
+            meta,
+            source.divisions if len(partitions) == len(source.partitions) else None,
+            verify_meta=False,
+        )
         if partitions
         else dd.from_pandas(meta, 1)
     )

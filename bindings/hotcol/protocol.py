@@ -11,6 +11,7 @@ from hotcol.results import CONTAINERS, MATRICES, matrix_layout
 from hotcol_engine.errors import HotcolError, nearest, not_fitted, show
 from hotcol_engine.graph import Graph
 from hotcol_engine.matrix import column_names
+from hotcol_engine.storage import shown
 from hotcol_kernels.jit import Array
 
 
@@ -76,12 +77,12 @@ class Transformer:
             fields(self),
             key=lambda option: (option.kw_only, option.name in ("threads", "memory_limit")),
         )
-        shown = [
+        given = [
             f"{f'{option.name}=' if option.kw_only or number else ''}{_shown(value)}"
             for number, option in enumerate(options)
             if _shown(value := getattr(self, option.name)) != repr(option.default)
         ]
-        return f"{type(self).__name__}({', '.join(shown)})"
+        return f"{type(self).__name__}({', '.join(given)})"
 
     def __sklearn_clone__(self) -> Self:
         from sklearn.base import clone
@@ -136,5 +137,7 @@ class Transformer:
 
 
 def _shown(value: Any) -> str:
+    if isinstance(value, str):
+        return repr(shown(value))
     shape: Any = getattr(value, "shape", ())
     return f"<table of {shape[0]:,} rows>" if len(shape) == 2 else repr(value)

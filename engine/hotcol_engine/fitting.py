@@ -9,7 +9,7 @@ from hotcol_engine.columns import Column, kind_of, length
 from hotcol_engine.errors import HotcolError, nearest, show
 from hotcol_engine.graph import Field, Graph, Node, Step, lanes_of
 from hotcol_engine.leaks import Fingerprint
-from hotcol_engine.rows import Rows, Run
+from hotcol_engine.rows import BESIDE, Rows, Run
 from hotcol_engine.selection import Selector
 from hotcol_engine.states.pool import State, States
 
@@ -21,6 +21,7 @@ class Target:
     name: str | None = None
     values: Column | None = None
     optional: bool = False  # whether the table may lack that column
+    beside: bool = False  # whether the values are the source's column BESIDE
 
 
 @dataclass
@@ -90,6 +91,8 @@ def _target_field(run: Run, graph: Graph, target: Target) -> Field | None:
     supervised = next((step for step in graph.steps if step.supervised), None)
     if supervised is None:
         return None
+    if target.beside:
+        return run.role(BESIDE, "target")
     if target.values is not None:
         type_ = target.values[0].type
         field = Field(target.name or "y", type=type_, kind=kind_of(type_))

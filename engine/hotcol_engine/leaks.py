@@ -114,9 +114,9 @@ def guard(graph: Graph, run: Run, partial: bool = False) -> None:
         )
     start = partial and (source.n_rows or 0) >= _HEAD_ROWS
     tables = [t for t in graph.fingerprint["tables"] if start or t["n_rows"] == source.n_rows]
-    if source.in_memory and tables:
+    if tables and (head := source.head()):
         names = list(dict.fromkeys(name for table in tables for name in table["heads"]))
-        rows = Rows(run, next(source.batches(names)))
+        rows = Rows(run, next(head.batches(names)))
         marks = {name: _head_mark(graph.inputs[name], rows) for name in names}
         if any(table["heads"].items() <= marks.items() for table in tables):
             warn(

@@ -26,6 +26,7 @@ Result = TypeVar("Result")
 _Coded = tuple[Field, Vocabulary]
 Keys = Callable[[], Column]  # makes the keys of a field that are not simply its values
 
+BESIDE = "y (as given)"  # a column that travels with a source's rows, and is none of its names
 UNKNOWN = ("encode", "error")  # what may become of an unseen value
 
 
@@ -47,7 +48,7 @@ class Run:
 
     def role(self, name: str, role: str) -> Field:
         """The input's column of targets, weights, groups or times."""
-        if name not in self.source.names:
+        if name not in self.source.names and name != BESIDE:
             hint = nearest(name, self.source.names)
             raise HotcolError(
                 f"The {role} {show(name)} is no column of the input{self.source.where}. {hint}"

@@ -13,7 +13,9 @@ from hotcol_engine.errors import HotcolError
 
 PathLike = str | os.PathLike[str]
 _URL = re.compile(
-    r"(?P<scheme>\w[\w+]+)://(?P<user>[^/?]*@)?(?P<host>[^/?]*)(?P<path>[^?]*)(?P<query>.*)", re.S
+    r"(?P<scheme>\w[\w+]+)://(?P<user>[^/?]*@|[^/?:]*:(?!\d{1,5}/)[^?@]*@)?"  # a key may hold /
+    r"(?P<host>[^/?]*)(?P<path>[^?]*)(?P<query>.*)",
+    re.S,
 )
 
 
@@ -137,9 +139,8 @@ def locate(given: PathLike | Remote) -> Place:
     from pyarrow.fs import FileSystem
 
     try:
-        system, root = FileSystem.from_uri(
-            f"{url['scheme']}://{url['user'] or ''}{url['host']}/{url['query']}"
-        )
+        user = (url["user"] or "").replace("/", "%2F")
+        system, root = FileSystem.from_uri(f"{url['scheme']}://{user}{url['host']}/{url['query']}")
     except (pa.ArrowException, OSError, ImportError, ValueError) as error:
         why = re.sub(r"://\S*@|\?\S*", "...", str(error))
         raise HotcolError(f"Cannot reach {shown(given)}: {why}") from None

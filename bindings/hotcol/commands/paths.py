@@ -18,7 +18,7 @@ from hotcol_engine.storage import locate, shown
 def data_and_output(paths: list[str], overwrite: bool) -> tuple[list[str], str]:
     *data, output = paths
     if not data:
-        raise HotcolError(f"The output is missing. Name a file or a folder after {output}.")
+        raise HotcolError(f"The output is missing. Name a file or a folder after {shown(output)}.")
     if output in ("", "-"):
         raise HotcolError(f"The output cannot be {show(output)}. Name a file or a folder.")
     if isinstance(path := locate(output), Path) and path.is_file():

@@ -4,6 +4,8 @@ import json
 from contextlib import suppress
 from typing import Any
 
+import xxhash
+
 from hotcol_engine import fitted_file
 from hotcol_engine.errors import HotcolError
 from hotcol_engine.graph import Graph, Step
@@ -25,6 +27,7 @@ class Checkpoint:
         if resume:
             with suppress(OSError, ValueError):
                 before = json.loads((destination.work / JOB).read_text())
+        destination.key = xxhash.xxh3_64_hexdigest(json.dumps(now).encode())
         destination.resumed, destination.described = before is not None, True
         for what in (what for what in now if before and before.get(what) != now[what]):
             raise HotcolError(

@@ -1,6 +1,7 @@
 """Writing aside, so that an output is whole or absent, and nothing else is lost."""
 
 import json
+import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from hotcol_engine.errors import HotcolError, OutputExistsError
+from hotcol_engine.errors import HotcolError, OutputExistsError, reading
 from hotcol_engine.sources.paths import FORMATS, MARKER, Files, is_hidden, table_suffix
 from hotcol_engine.storage import PathLike, Place, locate, shown
 
@@ -36,7 +37,9 @@ def refuse_overlap(output: PathLike, inputs: Files) -> None:
     clashes: list[object] = [
         f for f in inputs.folders if any(_same(f.resolve(), outer) for outer in _around(path))
     ]
-    if path.exists():
+    with reading(path):
+        exists = path.exists()
+    if exists:
         files = (file.path for file in inputs.files)
         clashes += [f for f in files if _same(f, path) or path in _around(f.resolve())]
     for pattern in inputs.patterns:  # the next run would read the output
@@ -59,20 +62,20 @@ class Destination(ABC):
 
     path: Place
     work: Place
-    part_suffix: str  # of the parts of a folder, while they are aside
 
     def __init__(self, path: PathLike, overwrite: bool, folder: bool) -> None:
         self.shown, self._overwrite, self.is_folder = shown(path), overwrite, folder
         self._claimed = self.described = False  # whether the work says what job it is of
-        self.resumable = self.resumed = (
-            False  # whether to keep the work after a stop; after anything
-        )
+        self.resumable = False  # whether to keep the work after a stop
+        self.resumed = False  # or after anything
+        # Names the job's parts, as a stopped job's tasks on a cluster may go on writing theirs.
+        self.key = secrets.token_hex(8)
         with self.writing():
             self._check()
 
     @property
     def staged(self) -> Place:
-        return self.work / "output"
+        return self.work / f"output-{self.key}"
 
     @contextmanager
     def claimed(self, resume: bool = False) -> Iterator[None]:

@@ -68,7 +68,6 @@ def _remove(path: Path) -> None:
 class LocalDestination(Destination):
     path: Path
     work: Path
-    part_suffix = ".parquet"
 
     def __init__(self, path: PathLike, overwrite: bool, folder: bool) -> None:
         self.path = Path(str(locate(path))).resolve()
@@ -78,7 +77,7 @@ class LocalDestination(Destination):
 
     @property
     def staged(self) -> Path:
-        return self.work / "output"
+        return self.work / f"output-{self.key}"
 
     def clear(self) -> None:
         for path in (path for path in self.work.iterdir() if path.name != _LOCK):

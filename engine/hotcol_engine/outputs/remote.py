@@ -1,5 +1,6 @@
 """An output in an object store. That cannot rename, so a folder's marker is written last."""
 
+import json
 import os
 import random
 import secrets
@@ -13,7 +14,7 @@ from typing import Any
 import xxhash
 
 from hotcol_engine.outputs.destination import Destination
-from hotcol_engine.sources.paths import REMOTE_WORK, is_part
+from hotcol_engine.sources.paths import MARKER, PUBLISHING, REMOTE_WORK, in_transit
 from hotcol_engine.storage import PathLike, Place, Remote, locate
 from hotcol_engine.team import Team
 
@@ -40,7 +41,6 @@ def _has_died(lock: str) -> bool:
 class RemoteDestination(Destination):
     path: Remote
     work: Remote
-    part_suffix = ".part"  # so that no reader's glob takes one
 
     def __init__(self, path: PathLike, overwrite: bool, folder: bool) -> None:
         place = locate(path)
@@ -49,8 +49,13 @@ class RemoteDestination(Destination):
         self.work = place / REMOTE_WORK if folder else place.parent / f".{place.name}.hotcol"
         super().__init__(path, overwrite, folder)
 
+    @property
+    def part_suffix(self) -> str:
+        return f".{self.key}-part"  # so that no reader's glob takes one
+
     def clear(self) -> None:
-        self._each(Remote.unlink, [f for f in self.work.files() if not f.name.startswith("lock-")])
+        stay = ("lock-", PUBLISHING)
+        self._each(Remote.unlink, [f for f in self.work.files() if not f.name.startswith(stay)])
 
     def parts(self) -> list[Place]:
         return [file for file in self.work.files() if file.suffix == self.part_suffix]
@@ -60,10 +65,12 @@ class RemoteDestination(Destination):
         yield self.work / f"{name}{self.part_suffix}"
 
     def _entries(self) -> list[Place]:
-        """Parts that no marker lists are left from a job that died while it published them."""
-        depth, listed = len(self.path.parts), self._listed()
-        names = {file.parts[depth] for file in self.path.files()} - {REMOTE_WORK}
-        return [self.path / name for name in names if name in listed or not is_part(name)]
+        """Not what is left of a job that died while it published."""
+        depth, files = len(self.path.parts), self.path.files()
+        left = {
+            file.name for file in in_transit(files) if file.parent == self.path
+        } - self._listed()
+        return [self.path / n for n in {f.parts[depth] for f in files} - {REMOTE_WORK, *left}]
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
@@ -106,19 +113,21 @@ class RemoteDestination(Destination):
 
     def _commit(self) -> None:
         if not self.is_folder:
-            (self.work / "output").copy_to(self.path)
+            (self.work / self.staged.name).copy_to(self.path)
             return
         token, parts = secrets.token_hex(4), self.parts()
         names = {
             part: f"{part.name.removesuffix(self.part_suffix)}-{token}.parquet" for part in parts
         }
+        moving = [*(self._listed() - {MARKER}), *names.values()]
+        (self.work / f"{PUBLISHING}{token}").write_text(json.dumps({"files": moving}))
         self._each(lambda part: part.copy_to(self.path / names[part]), parts)
         self._mark(self.path, list(names.values()))
         self.resumable = self.resumed = False
-        own = (
-            file for file in self.path.files() if file.parent == self.path and is_part(file.name)
-        )
-        self._each(Remote.unlink, [file for file in own if token not in file.name])
+        files, new = self.path.files(), set(names.values())
+        old = in_transit(files).intersection(files)
+        self._each(Remote.unlink, [f for f in old if f.parent == self.path and f.name not in new])
+        self._each(Remote.unlink, [f for f in self.work.files() if f.name.startswith(PUBLISHING)])
 
     @staticmethod
     def _each(request: Any, files: Sequence[Place]) -> None:

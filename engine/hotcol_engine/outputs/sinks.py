@@ -222,7 +222,7 @@ class FolderSink(Sink):
 
 
 def _rows_of(part: Place) -> tuple[int, int]:
-    first_row, n_rows = map(int, re.findall(r"\d+", part.name))
+    first_row, n_rows = map(int, re.findall(r"\d+", part.name)[:2])
     return first_row, first_row + n_rows
 
 

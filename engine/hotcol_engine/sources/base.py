@@ -128,6 +128,10 @@ class Source(ABC):
         """Whether a column is known to hold only missing values."""
         return False
 
+    def head(self) -> "Source | None":
+        """Its first rows, if they can be looked at without using them up."""
+        return self if self.in_memory else None
+
     def note(self, name: str) -> str:
         """Why a column has its type, if that was inferred."""
         return ""

@@ -24,6 +24,7 @@ SEPARATORS = {".tsv": "\t", ".tab": "\t", ".psv": "|"}  # where it is not the co
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".lz4": "lz4", ".xz": "xz", ".zip": "zip"}
 _NOT_TABLES = {".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson", ".orc", ".avro", ".hotcol"}
 MARKER = "_hotcol.json"  # lists what hotcol wrote in a folder
+PUBLISHING = "publishing-"  # in that work: the parts that a job is replacing, and their successors
 REMOTE_WORK = "_hotcol-work"  # in a folder of a store, while hotcol writes that
 _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
@@ -107,21 +108,27 @@ def _tables_among(found: Iterable[Place]) -> list[Place]:
     return [path for path in paths if _format_of(path)] or texts
 
 
+def _listed_in(record: Remote, folder: Remote) -> set[Remote]:
+    try:
+        return {folder / name for name in json.loads(record.read_text())["files"]}
+    except (ValueError, KeyError, TypeError):
+        raise HotcolError(f"{record} is damaged: it should list the parts of {folder}.") from None
+
+
+def in_transit(files: list[Remote]) -> set[Remote]:
+    """The old and the new parts of the jobs that began to publish, and have not finished."""
+    records = (f for f in files if f.parent.name == REMOTE_WORK and f.name.startswith(PUBLISHING))
+    return {part for record in records for part in _listed_in(record, record.parent.parent)}
+
+
 def _current(files: list[Remote]) -> list[Remote]:
-    """A store cannot swap a folder of parts in one step, so only those that are listed count."""
+    """A store cannot swap a folder in one step, so of parts in transit only the listed count."""
     folders = {f.parent for f in files if f.name == MARKER}
-    listed = {
-        own / name for own in folders for name in json.loads((own / MARKER).read_text())["files"]
-    }
     for work in (f.parent.parent for f in files if f.parent.name == REMOTE_WORK):
         if work not in folders:
             raise HotcolError(f"{work} is an output of hotcol's that is not complete.")
-    return [f for f in files if f in listed or not (f.parent in folders and is_part(f.name))]
-
-
-def is_part(name: str) -> bool:
-    """Whether hotcol names its parts so."""
-    return bool(re.fullmatch(r"part-\d{13}-\d+(-\w{8})?\.parquet", name))
+    stale = in_transit(files).difference(*(_listed_in(own / MARKER, own) for own in folders))
+    return [f for f in files if f not in stale]
 
 
 def _matches(parts: Sequence[str], pattern: Sequence[str]) -> bool:

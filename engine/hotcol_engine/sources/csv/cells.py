@@ -101,7 +101,7 @@ def _blocks(
         stream = pa.transcoding_input_stream(
             pa.input_stream(raw), options.encoding or "utf8", "utf8"
         )
-        text, n_skipped = stream.read(size), layout.skipped_lines
+        text, n_skipped, first = stream.read(size), layout.skipped_lines, True
         while text:
             ahead, start = stream.read(size), 0
             if 0 < len(ahead) < size:
@@ -117,7 +117,10 @@ def _blocks(
                 if len(text) - stop > MAX_ROW_BYTES:
                     raise _too_long(path)
             if stop > start:
-                yield memoryview(text)[start:stop], not ahead
+                block = memoryview(text)[start:stop]
+                marked = not first and text.startswith(codecs.BOM_UTF8, start)  # Arrow drops one
+                yield memoryview(codecs.BOM_UTF8 + block) if marked else block, not ahead
+                first = False
             text = text[stop:] + ahead
 
 
