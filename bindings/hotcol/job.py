@@ -246,14 +246,11 @@ ALONE = Call(threads=1)
 def _plan_of(recipe: Recipe, target: Target, read: Mapping[str, Any]) -> Any:
     """All but the input that decides what a fit learns."""
     steps: list[Any] = list(recipe.steps)
-    y = (
-        hash_column(tidy(target.values), "xxh3", "", 0, WHOLE_HASH, Team())
-        if target.values
-        else None
-    )
+    given = [target.values, *target.others] if target.values else []
+    hashes = (hash_column(tidy(own), "xxh3", "", 0, WHOLE_HASH, Team()) for own in given)
     return [
         [step.describe_options() | {"threads": None, "memory_limit": None} for step in steps],
         [_stamps(find_files(path)) for step in steps for path in step.other_files()],
         [recipe.categorical, recipe.keep_others, ReadOptions.of(read).given(), target.name],
-        None if y is None else xxhash.xxh3_64_hexdigest(y.tobytes()),
+        [xxhash.xxh3_64_hexdigest(own.tobytes()) for own in hashes],
     ]

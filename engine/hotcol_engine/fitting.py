@@ -9,7 +9,7 @@ from hotcol_engine.columns import Column, kind_of, length
 from hotcol_engine.errors import HotcolError, nearest, show
 from hotcol_engine.graph import STATISTICS, Field, Graph, Node, Step, lanes_of
 from hotcol_engine.leaks import Fingerprint
-from hotcol_engine.rows import Rows, Run
+from hotcol_engine.rows import BESIDE, Rows, Run
 from hotcol_engine.selection import Selector
 from hotcol_engine.states.pool import State, States
 
@@ -22,6 +22,7 @@ class Target:
     values: Column | None = None
     optional: bool = False  # whether the table may lack that column
     others: Sequence[Column] = ()  # the further columns of those values
+    beside: bool = False  # whether the values are the source's column BESIDE
 
 
 @dataclass
@@ -99,6 +100,8 @@ def _target_field(run: Run, graph: Graph, target: Target) -> Field | None:
     supervised = next((step for step in graph.steps if step.supervised), None)
     if supervised is None:
         return None
+    if target.beside:
+        return run.role(BESIDE, "target")
     if target.values is not None:
         return _given(run, target.name or "y", target.values)
     if target.name is None:

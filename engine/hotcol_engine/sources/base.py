@@ -132,6 +132,10 @@ class Source(ABC):
         """A NumPy array of floats that is the whole table, and where these columns are in it."""
         return None
 
+    def head(self) -> "Source | None":
+        """Its first rows, if they can be looked at without using them up."""
+        return self if self.in_memory else None
+
     def note(self, name: str) -> str:
         """Why a column has its type, if that was inferred."""
         return ""
