@@ -60,6 +60,8 @@ def expected_failures(estimator):
     if isinstance(estimator, hc.Scaler):
         checks = ["check_estimator_sparse_array", "check_estimator_sparse_matrix"]
         return EXPECTED_FAILURES | dict.fromkeys(checks, "They set with_mean on any Scaler.")
+    if isinstance(estimator, hc.PCA | hc.PLS):
+        return EXPECTED_FAILURES | {"check_estimators_nan_inf": OWN_WORDS}
     if isinstance(estimator, hc.Cross):
         return EXPECTED_FAILURES | {"check_fit2d_1feature": OWN_WORDS}
     return EXPECTED_FAILURES

@@ -39,6 +39,11 @@ class Extraction(Derived, Wide):
 
         return plot_projection(self, X, color)
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan, tags.input_tags.positive_only = False, self.positive
+        return tags
+
     def _check(self) -> None:
         check_text(self, "name")
         if not (self.n_components is None and type(self).n_components is None):
@@ -55,7 +60,7 @@ class Extraction(Derived, Wide):
         return self._floats(node, range(self._width(node, states)))
 
     def encode(self, node: Node, rows: Rows) -> list[Column]:
-        mapping = node.derived("_mapping", lambda: self._mapping(node.learned))
+        mapping = self._mapping(node.learned)
         block, width = Block(rows, node.inputs, self._who), self._width(node, None)
         return applied(block, mapping, width, self._dtype, self.vector, self.positive)
 
@@ -104,7 +109,7 @@ class Compression(Extraction):
         return None if self.vector else pa.float64()
 
     def decode(self, node: Node, fields: list[Field], rows: Rows) -> list[Column]:
-        mapping = node.derived("_inverse", lambda: self._inverse(node.learned))
+        mapping = self._inverse(node.learned)
         return applied(Block(rows, fields, self._who), mapping, len(node.inputs), float, False)
 
     @abstractmethod
