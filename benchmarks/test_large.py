@@ -1,20 +1,21 @@
 """Inputs of awkward shapes, as processes, and a cluster of two beside one of one."""
 
 import os
+from collections import Counter
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 import pytest
-from distributed import Client
+from distributed import Client, get_task_stream
 
 import hotcol as hc
 from benchmarks import billion
 from benchmarks.clicklog import click_log, write_click_log
 from benchmarks.conftest import timed
 from benchmarks.data import N_ROWS
-from benchmarks.test_job import remove, size
+from benchmarks.test_job import ROOT, remove, size
 
 NAMES = [*billion.IDS, *billion.COUNTS]
 
@@ -83,3 +84,22 @@ def test_two_workers(tmp_path, record):
     remove(data)
     remove(tmp_path / "out")
     record(seconds[2], "one worker", seconds.get(1, np.nan), 1.6)
+
+
+def test_cluster_costs(tmp_path, record):
+    """Where one worker's time goes in the whole click-log job. The rest is the client's."""
+    write_click_log(data := tmp_path / "in", N_ROWS)
+    plan, seconds = hc.Plan.from_toml(ROOT / "examples/clicks.toml"), Counter()
+    with Client(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as own:
+        plan.fit_transform(sorted(data.iterdir())[:1], to=tmp_path / "first", client=own)
+        with get_task_stream(own) as stream:
+            total, report = timed(lambda: plan.fit_transform(data, to=tmp_path / "out", client=own))
+    assert report.rows == N_ROWS
+    for task in stream.data:
+        seconds[task["key"].split("-")[0]] += sum(
+            s["stop"] - s["start"] for s in task["startstops"]
+        )
+    note = ", ".join(f"{name} {own:.2f} s" for name, own in seconds.most_common(4))
+    record(total, "its tasks", seconds.total(), note=note)
+    remove(data)
+    remove(tmp_path / "out")

@@ -190,7 +190,10 @@ def every_extraction():
         hc.LLE(**few),
     ]
     steps += [hc.TSNE(**few), hc.Autoencoder(hidden=3, max_iter=2, **few)]
-    return [hc.Plan([hc.Imputer(strategy="median"), hc.LogTransformer("income"), step]) for step in steps]
+    return [
+        hc.Plan([hc.Imputer(strategy="median"), hc.LogTransformer("income"), step])
+        for step in steps
+    ]
 
 
 def name_of(estimator):

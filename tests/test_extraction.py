@@ -116,3 +116,16 @@ def test_plots(tmp_path):
     )
     assert len(step.plot(X, X.columns[0]).axes) == 2  # with a colour bar
     hc.LDA(n_components=1).fit(X, y).plot(X, pd.Series(y)).savefig(tmp_path / "plot.png")
+
+
+def test_a_huge_column_hides_no_neighbour():
+    points = np.random.default_rng(0).normal(size=(100, 10))
+    points[:, 0] = np.arange(100) % 3 * 1e9
+    places = np.arange(100.0)[:, None]
+    np.testing.assert_array_equal(between_neighbours(points, places)(points.T.copy()).T, places)
+
+
+def test_a_plot_shows_the_outputs_even_beside_their_sources():
+    X = np.random.default_rng(0).normal(size=(50, 4))
+    drawn = hc.PCA(suffix="_p").fit(X).plot(X).axes[0].collections[0].get_offsets()
+    np.testing.assert_allclose(drawn, hc.PCA().fit_transform(X)[:, :2], atol=1e-6)

@@ -190,3 +190,18 @@ def test_a_value_that_is_not_finite(make, value, way_out):
 def test_refusals(step, y, message):
     with pytest.raises(hc.HotcolError, match=message):
         step.fit(rows(30)[0], y if y is None else np.array(y))
+
+
+def test_no_target_becomes_a_feature_or_changes_places(tmp_path):
+    X, Y, _ = rows()
+    frame = pd.DataFrame(np.c_[X, Y], columns=list("abcdefgxyz"))
+    frame.to_parquet(path := tmp_path / "in.parquet")
+    with pytest.raises(hc.HotcolError, match="comes from the target"):
+        hc.Plan([hc.Scaler("x", suffix="_z"), hc.PLS(targets="x")]).fit(frame)
+    numbered = frame.set_axis(range(10), axis=1)
+    for table, y in ((path, frame[["x", "y"]]), (numbered, numbered[[8, 9]])):
+        with pytest.raises(hc.HotcolError, match="X holds the target"):
+            hc.CCA().fit(table, y)
+    step = hc.PLS().fit(X, frame[["x", "y"]])
+    with pytest.raises(hc.HotcolError, match="same order"):
+        step.partial_fit(X, frame[["y", "x"]])

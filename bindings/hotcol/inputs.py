@@ -154,15 +154,19 @@ class Input:
 
     def _targets(self, y: Any, given: Frame, declared: str | None) -> Target:
         require_equal_indexes(self.given, y)
-        names = [] if given.unnamed or not self.frame else self.frame.names
-        for name in (name for name in given.names if name in names and not name.isdigit()):
-            raise HotcolError(
-                f"X holds the target {show(name)} too. Leave the targets out of X, or name them in "
-                "the step's targets= and give no y."
-            )
         columns = map(given.column, given.names)
         values, *others = (own.chunks or [pa.nulls(0, own.type)] for own in columns)
-        return Target(declared, values, optional=True, others=others)
+        return Target(declared, values, optional=True, others=others, names=self._names(given))
+
+    def _names(self, given: Frame) -> list[str]:
+        """Those of y's columns that are more than numbers which X happens to have too."""
+        frame = self.frame
+        return [
+            name
+            for name in ([] if given.unnamed else given.names)
+            if not name.isdigit()
+            or (frame and name in frame.position and frame.column(name).equals(given.column(name)))
+        ]
 
     def _column_behind(self, y: Any, given: Frame) -> str | None:
         """The column of X that `y` comes from, which must not be encoded as a feature."""

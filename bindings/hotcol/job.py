@@ -105,7 +105,7 @@ class Job:
         lenient = [name for s in steps if s.any_kind for name in as_names(s.columns)]
         with (
             self._checkpoint(lambda: _plan_of(recipe, target, read)) as checkpoint,
-            self._running(read, Expected(named, any_kind=lenient), training=True) as run,
+            self._running(steps, read, Expected(named, any_kind=lenient), training=True) as run,
         ):
             if not (graph := checkpoint and checkpoint.fitted(steps, run)):
                 graph = fit(run, recipe, target, more_passes=encode and not later)
@@ -177,7 +177,7 @@ class Job:
             self.input.frame = frame_of(np.fromiter(rows, object))  # lists, even of one length
         self._check_width(graph)
         expected = Expected.after(graph) if self.input.files else Expected()
-        return self._running(graph.reading.get("options", {}), expected, training)
+        return self._running(graph.steps, graph.reading.get("options", {}), expected, training)
 
     def _is_small(self) -> bool:
         if frame := self.input.frame:
@@ -198,7 +198,7 @@ class Job:
 
     @contextmanager
     def _running(
-        self, read: Mapping[str, Any], expected: Expected, training: bool
+        self, steps: list[Any], read: Mapping[str, Any], expected: Expected, training: bool
     ) -> Iterator[Run]:
         progress = self._call.progress or Progress()
         with Team(self._threads, self._call.memory_limit) as team:
@@ -212,6 +212,7 @@ class Job:
                 source.whole = self._sink is None
             if self._sink or not source.in_memory:
                 source.batch_bytes = team.memory.batch_bytes
+            source.most_rows = min([source.most_rows, *(step.most_rows for step in steps)])
             run = Run(source, team, progress, training)
             run.cluster = self._cluster
             with closing(source), closing(run.spool):

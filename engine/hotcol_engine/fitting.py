@@ -22,6 +22,7 @@ class Target:
     values: Column | None = None
     optional: bool = False  # whether the table may lack that column
     others: Sequence[Column] = ()  # the further columns of those values
+    names: Sequence[str] = ()  # of all those columns, if they have any
     beside: bool = False  # whether the values are the source's column BESIDE
 
 
@@ -55,8 +56,14 @@ def fit(run: Run, recipe: Recipe, target: Target, more_passes: bool) -> Graph:
 def survey(run: Run, graph: Graph, target: Target) -> States:
     """The states of a fit, with those of the target and the other roles filled."""
     states = States(run, _target_field(run, graph, target))
+    for name in (name for name in target.names if name in run.source.names):
+        raise HotcolError(
+            f"X holds the target {show(name)} too. Leave the targets out of X, or name them in "
+            "the step's targets= and give no y."
+        )
     for number, values in enumerate(target.others, 1):
         states.targets.append(_given(run, f"y{number}", values))
+    states.target_names = list(target.names)
     for step in graph.steps:
         if target.name in step.roles and step.gives == STATISTICS:
             raise HotcolError(

@@ -161,7 +161,8 @@ class Selector:
                 f"{type(field.node.step).__name__} made of them. Give that step a suffix=, "
                 "so that the original column stays."
             )
-        if step.supervised and step.gives != CHOICE and self._from_target(step, field):
+        named = step.gives == VALUES and any(root.name in step.roles for root in field.roots)
+        if named or (step.supervised and step.gives != CHOICE and self._from_target(step, field)):
             raise HotcolError(
                 f"{who} cannot encode {name}: it comes from the target, so each row would see "
                 "its own label. Leave it out of `columns`."

@@ -24,9 +24,11 @@ if __name__ == "__main__":
             step.threshold = 0.99
         elif step.suffix is None and type(step).__name__ not in ("Cross", "Interaction"):
             step.suffix = f"_{number}"
-    steps.append(hc.Imputer(["brand_6", "income"], strategy="median"))
-    for own in (plan.steps[-1] for plan in every_extraction()):
-        steps.append(own.set_params(columns=["brand_6", "income"], suffix="s"))
+    filled = ["brand_filled", "income_filled"]
+    extractions = [
+        plan.steps[-1].set_params(columns=filled, suffix="s") for plan in every_extraction()
+    ]
+    steps[:0] = [hc.Imputer(["brand", "income"], suffix="_filled"), *extractions]
     text = hc.Plan([hc.TextEmbedding("city", n_components=2)], remainder="drop")
     text.fit(shops(1)).save(folder / f"{sys.argv[1]}-text.hotcol")
     plan = hc.Plan(steps).fit(shops(200), "label")

@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from hotcol.plots.canvas import BLUE, DARK, GREY, figure, words
 from hotcol.steps.choosing import Choice
-from hotcol_engine.columns import NUMBERS, decoded
+from hotcol_engine.columns import NESTED, NUMBERS, decoded
+from hotcol_engine.errors import HotcolError
 from hotcol_engine.graph import ANYTHING, Field, Learned, Node
 from hotcol_engine.numbers import as_floats
 from hotcol_engine.states.pool import States
@@ -43,6 +44,10 @@ class _Peek(Choice):
 
 
 def _sample(step: Any, X: Any, color: Any) -> tuple[pa.Table, Field | None, list[pa.Array]]:
+    if "_shown" in vars(step):
+        raise HotcolError(
+            "A plan's step cannot plot rows. Fit one alone, on what the steps before it give."
+        )
     names = [field.name for field in step._graph.nodes[0].inputs]
     found = _Peek(names, coloured=color is not None).fit(X, color)._nodes()[0].learned
     columns = zip(names, found["columns"], strict=False)
@@ -52,7 +57,11 @@ def _sample(step: Any, X: Any, color: Any) -> tuple[pa.Table, Field | None, list
 
 def plot_projection(step: Any, X: Any, color: Any) -> Any:
     table, field, colors = _sample(step, X, color)
+    if field and field.kind == NESTED:
+        raise HotcolError("color needs one value for each row, not a list.")
     lines = copy(step).set_output(transform="numpy").transform(table).T
+    if step._graph.steps[0].keeps_sources:  # the outputs follow the first
+        lines = lines[1 : 1 + len(lines) - table.num_columns]
     made, [[axes]] = figure(6.5, 5)
     x, y = lines[0], lines[1] if len(lines) > 1 else np.random.default_rng(0).random(len(table))
     stem = words(step._stem(None))

@@ -35,6 +35,7 @@ class Step(Estimator):
     any_kind: ClassVar[bool] = False
     supervised: ClassVar[bool] = False
     takes_many_targets: ClassVar[bool] = False
+    most_rows: ClassVar[int] = 2**62  # in a batch from files
     drops_others: ClassVar[bool] = False
 
     columns: str | Sequence[str] | None = None

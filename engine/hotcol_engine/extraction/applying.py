@@ -96,7 +96,10 @@ def network(layers: list[list[Array]], last_is_linear: bool) -> Callable[[Array]
 def between_neighbours(points: Array, embedding: Array) -> Mapping:
     """To the mean of the nearest points' places, weighted by distance to the power of -4."""
     centre, k = np.median(points, axis=0), min(N_NEIGHBOURS, len(points))
-    if points.shape[1] <= _TREE_COLUMNS:
+    spreads = np.ptp(points, axis=0)
+    # Distances from products would lose the small columns beside a far larger one.
+    unlike = spreads.max() > 1e5 * spreads.min(initial=np.inf, where=spreads > 0)
+    if points.shape[1] <= _TREE_COLUMNS or unlike:
         from scipy.spatial import KDTree
 
         tree = KDTree(points)

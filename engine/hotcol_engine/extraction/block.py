@@ -90,7 +90,7 @@ class Block:
             (np.isinf(lines), f"and {who} needs finite values. Put a Clipper before it"),
             (
                 (lines < 0) & positive,
-                f'and {who} takes nothing below 0. Put a Scaler(method="min-max") before it',
+                f"and {who} takes nothing below 0. Put a Clipper before it",
             ),
             (
                 np.abs(lines) == np.abs(lines).max(),

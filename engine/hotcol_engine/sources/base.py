@@ -109,6 +109,7 @@ class Source(ABC):
     def __init__(self, names: Sequence[str], n_rows: int | None, origin: str = "") -> None:
         self.names, self.n_rows = list(names), n_rows
         self.width = len(self.names)  # or the output's, if that is more: batches shrink with it
+        self.most_rows = BATCH_ROWS  # in a batch
         self.first_row = 0  # in the whole input, of which this may be a shard
         self.batch_bytes = 1 << 30  # for a batch and all that is made of it
         self.where = f" in {origin}" if origin else ""
@@ -151,7 +152,7 @@ class Source(ABC):
 
     @property
     def batch_rows(self) -> int:
-        return max(1024, min(BATCH_ROWS, self.batch_bytes // _CELL_BYTES // max(self.width, 1)))
+        return max(1024, min(self.most_rows, self.batch_bytes // _CELL_BYTES // max(self.width, 1)))
 
     def batches(
         self, names: Sequence[str], as_keys: Collection[str] = (), last: bool = False

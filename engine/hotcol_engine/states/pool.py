@@ -41,6 +41,7 @@ class States:
     def __init__(self, run: Run, target: Field | None) -> None:
         self.run, self.target, self.team = run, target, run.team
         self.targets = [target] if target else []  # with any further columns of `y`
+        self.target_names: list[str] = []  # if it has several, and they are named
         self.encoded: set[Node | None] = set()  # the nodes that will encode the training rows
         self._made: dict[Hashable, Any] = {}
         self._unfilled: list[State] = []

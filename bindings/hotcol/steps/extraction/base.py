@@ -26,6 +26,7 @@ class Extraction(Derived, Wide):
     """Its outputs, `<name>_0` and so on, take the place of all its columns together."""
 
     nullable, learns = False, True
+    most_rows = 1 << 17  # it holds all its columns at once, where other steps take them in turn
     positive: ClassVar[bool] = False  # whether it refuses numbers below 0
 
     n_components: Any = 2

@@ -38,13 +38,14 @@ class Exact(Extraction):
         return (states.get(Comoments, self._who, tuple(node.inputs), *self._beside(states)),)
 
     def learn(self, node: Node, states: States, *filled: Any) -> Learned:
-        return self._from(node, filled[0].result())
+        return self._from(node, filled[0].result()) | {"targets": states.target_names}
 
     def combine(self, node: Node, other: Learned, merger: Merger) -> Learned:
         own, theirs = Scatter(*node.learned["scatter"]), Scatter(*other["scatter"])
-        if own.products.shape != theirs.products.shape:
-            raise HotcolError(f"The fits of {self._who} have different numbers of targets.")
-        return self._from(node, own.joined(theirs))
+        names, others = node.learned["targets"], other["targets"]
+        if own.products.shape != theirs.products.shape or (names and others and names != others):
+            raise HotcolError(f"{self._who} needs the same targets, in the same order, to go on.")
+        return self._from(node, own.joined(theirs)) | {"targets": names or others}
 
     def _from(self, node: Node, scatter: Scatter) -> Learned:
         return {"scatter": list(scatter), **self._solved(node, scatter)}
@@ -96,7 +97,7 @@ class PCA(Exact, Compression):
 
     @property
     def _by_share(self) -> bool:
-        return isinstance(self.n_components, float) and 0 < self.n_components < 1
+        return isinstance(share := self.n_components, float | np.floating) and bool(0 < share < 1)
 
     def _check(self) -> None:
         check_choice(self, "whiten", (True, False))
@@ -177,6 +178,10 @@ class LDA(Exact):
         return min((n_classes - 1, "one fewer than the classes"), super()._most(node, states))
 
     def _solved(self, node: Node, scatter: Scatter) -> Learned:
+        if scatter.counts.max() < 2:
+            raise HotcolError(
+                "LDA needs classes, but no two rows share one. For a quantity, use PLS."
+            )
         mean, directions, shares = solving.discriminants(scatter)
         width = self.n_components or min(
             int(np.count_nonzero(scatter.counts)) - 1, len(node.inputs)
@@ -217,7 +222,7 @@ class Paired(Exact):
         for field in (field for field in fields if field.kind != NUMBERS):
             raise HotcolError(
                 f"{self._who} needs targets of numbers, but {show(field.name)} holds "
-                f"{describe(field.type)}. For classes, use LDA."
+                f"{describe(field.type)}. For classes, use LDA. Name several columns in targets=."
             )
         return tuple(fields)
 

@@ -11,7 +11,7 @@ from hotcol.extras import require
 from hotcol.options import check_choice, check_integer, is_finite, refuse
 from hotcol.steps.extraction.base import Compression, Extraction, mixing
 from hotcol.steps.numeric import Sampled
-from hotcol_engine.errors import HotcolError
+from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.extraction import applying, solving
 from hotcol_engine.extraction.applying import Mapping
 from hotcol_engine.extraction.block import Piece
@@ -37,7 +37,10 @@ class Iterative(Extraction, Sampled):
         return (states.get(MatrixSample, tuple(node.inputs), *options),)
 
     def learn(self, node: Node, states: States, *filled: Any) -> Learned:
-        return self._fitted_on(filled[0].lines(), states.team.threads)
+        if (sizes := np.abs(lines := filled[0].lines()).max(axis=1)).max() > 1e100:
+            name = show(node.inputs[int(sizes.argmax())].name)
+            raise HotcolError(f"Column {name} is too large for {self._who}. Use a Scaler first.")
+        return self._fitted_on(lines, states.team.threads)
 
     def _require_rows(self, found: int, needed: int, what: str = "rows") -> None:
         if found < needed:

@@ -33,7 +33,7 @@ def _model(name: str) -> tuple[Any, Array]:
     try:
         model = library.SentenceTransformer(name, device="cpu", trust_remote_code=False)
         return model, np.asarray(model.encode(_PROBE, show_progress_bar=False), np.float32)
-    except (OSError, ValueError, RuntimeError) as error:
+    except Exception as error:  # each file format has its own
         raise HotcolError(f"TextEmbedding cannot load the model {show(name)}: {error}") from error
 
 
