@@ -13,9 +13,9 @@ _protect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
 
 def guarded_buffer(n_bytes):
     end = -(-max(n_bytes, 1) // mmap.PAGESIZE) * mmap.PAGESIZE
-    pages = pa.py_buffer(mmap.mmap(-1, end + mmap.PAGESIZE, flags=mmap.MAP_PRIVATE))
-    assert _protect(pages.address + end, mmap.PAGESIZE, 0) == 0
-    return pages.slice(end - n_bytes, n_bytes)
+    pages = mmap.mmap(-1, end + mmap.PAGESIZE, flags=mmap.MAP_PRIVATE)
+    assert _protect(pa.py_buffer(pages).address + end, mmap.PAGESIZE, 0) == 0
+    return pa.py_buffer(memoryview(pages)[end - n_bytes : end])
 
 
 def _copied(buffer):
