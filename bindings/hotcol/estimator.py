@@ -107,6 +107,10 @@ class Estimator(Transformer, ABC):
         """The class and its options, as JSON."""
         return {"use": type(self).__name__, **as_json(self.get_params(deep=False))}
 
+    def deciding_options(self) -> dict[str, Any]:
+        """The same, without the limits that change no result."""
+        return self.describe_options() | {"threads": None, "memory_limit": None}
+
     @abstractmethod
     def _recipe(self) -> Recipe:
         """Checked copies of the steps, which later changes to this object leave alone."""
@@ -141,7 +145,7 @@ class Estimator(Transformer, ABC):
 
     def _step_options(self) -> list[dict[str, Any]]:
         steps: list[Any] = self._graph.steps
-        return [step.describe_options() | {"threads": None, "memory_limit": None} for step in steps]
+        return [step.deciding_options() for step in steps]
 
     def _fit(self, X: Any, y: Any, encode: bool, call: Call, save: Place | None = None) -> Any:
         """The fit is written to `save` before any row is encoded."""

@@ -250,7 +250,7 @@ def _plan_of(recipe: Recipe, target: Target, read: Mapping[str, Any]) -> Any:
     given = [target.values, *target.others] if target.values else []
     hashes = (hash_column(tidy(own), "xxh3", "", 0, WHOLE_HASH, Team()) for own in given)
     return [
-        [step.describe_options() | {"threads": None, "memory_limit": None} for step in steps],
+        [step.deciding_options() for step in steps],
         [_stamps(find_files(path)) for step in steps for path in step.other_files()],
         [recipe.categorical, recipe.keep_others, ReadOptions.of(read).given(), target.name],
         [xxhash.xxh3_64_hexdigest(own.tobytes()) for own in hashes],

@@ -16,7 +16,7 @@ from hotcol_engine.fitting import Target
 from hotcol_engine.graph import Field
 from hotcol_engine.rows import BESIDE, Run
 from hotcol_engine.sources.base import Part, Shard, Source
-from hotcol_engine.sources.files import wider_type
+from hotcol_engine.sources.files import widest_type
 from hotcol_engine.sources.memory import MemorySource
 from hotcol_engine.sparse import refuse_too_dense
 from hotcol_engine.team import Team
@@ -49,15 +49,13 @@ def _contents(partition: Any) -> tuple[int, list[tuple[pa.DataType, bool]]]:
 def _common(name: str, found: Collection[tuple[pa.DataType, bool]]) -> pa.DataType:
     """Of each partition's type, and whether that has no values."""
     filled = [type_ for type_, blank in found if not blank and kind_of(type_)]
-    common, *others = filled or [type_ for type_, _ in found][:1]
-    for type_ in (type_ for type_ in others if type_ != common):
-        if (wider := wider_type(common, type_)) is None:
-            raise HotcolError(
-                f"Column {show(name)} holds {describe(common)} in one partition, and "
-                f"{describe(type_)} in another. Give it one type."
-            )
-        common = wider
-    return common
+    return widest_type(
+        filled or [type_ for type_, _ in found][:1],
+        lambda common, type_: (
+            f"Column {show(name)} holds {describe(common)} in one partition, and "
+            f"{describe(type_)} in another. Give it one type."
+        ),
+    )
 
 
 class DaskSource(Source):

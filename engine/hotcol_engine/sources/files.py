@@ -2,7 +2,7 @@
 
 import copy
 from abc import abstractmethod
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -130,15 +130,13 @@ class FileSource(Source):
         types = [type_ for type_ in paths if kind_of(type_)] or list(paths)
         if len({kind_of(type_) for type_ in types}) > 1:
             types = [t for t in types if not self._all_missing(paths[t], name)] or types[:1]
-        common = types[0]
-        for type_ in types[1:]:
-            if (wider := wider_type(common, type_)) is None:
-                raise HotcolError(
-                    f"Column {show(name)} holds {describe(types[0])} in {paths[types[0]][0]}, but "
-                    f"{describe(type_)} in {paths[type_][0]}. Store it as one type."
-                )
-            common = wider
-        return common
+        return widest_type(
+            types,
+            lambda _, type_: (
+                f"Column {show(name)} holds {describe(types[0])} in {paths[types[0]][0]}, but "
+                f"{describe(type_)} in {paths[type_][0]}. Store it as one type."
+            ),
+        )
 
     def _all_missing(self, paths: list[Place], name: str) -> bool:
         chosen = set(paths)
@@ -164,3 +162,15 @@ def wider_type(left: pa.DataType, right: pa.DataType) -> pa.DataType | None:
         return pa.unify_schemas(schemas, promote_options="permissive").types[0]
     except pa.ArrowException:
         return None
+
+
+def widest_type(
+    types: Sequence[pa.DataType], why_not: Callable[[pa.DataType, pa.DataType], str]
+) -> pa.DataType:
+    """One that holds the values of all. `why_not` has the message for two that disagree."""
+    common = types[0]
+    for type_ in types[1:]:
+        if (wider := wider_type(common, type_) if type_ != common else common) is None:
+            raise HotcolError(why_not(common, type_))
+        common = wider
+    return common
