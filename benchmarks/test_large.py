@@ -4,6 +4,7 @@ import os
 from collections import Counter
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
@@ -27,8 +28,11 @@ def test_the_billion_at_a_small_size(tmp_path, capsys):
 
 
 def one_group(path, table, times):
-    whole = pa.concat_tables([table] * times)
-    pq.write_table(whole, path := path.with_suffix(".parquet"), row_group_size=2**26)
+    """Arrow's writer ends a group at 2^26 rows, and Polars' where it is told."""
+    whole = pl.concat([pl.from_arrow(table)] * times, rechunk=False)
+    path = path.with_suffix(".parquet")
+    whole.write_parquet(path, compression="snappy", row_group_size=len(whole))
+    assert pq.read_metadata(path).num_row_groups == 1
     return path
 
 
@@ -52,19 +56,21 @@ def csv(path, table, times):
     return path
 
 
-@pytest.mark.parametrize(("write", "times"), [(one_group, 64), (small_files, 100), (csv, 260)])
-def test_memory_is_flat(tmp_path, record, write, times):
-    """A million rows many times over, beside a tenth as many."""
+@pytest.mark.parametrize(
+    ("write", "sizes"), [(one_group, (64, 256)), (small_files, (100, 400)), (csv, (26, 260))]
+)
+def test_memory_is_flat(tmp_path, record, write, sizes):
+    """A million rows many times over. The smaller size fills the budget for kept codes too."""
     table, runs = click_log(N_ROWS // 10, names=NAMES), []
-    for own in (times // 10, times) if N_ROWS >= 10**7 else (1, 2):
+    for own in sizes if N_ROWS >= 10**7 else (1, 2):
         data = write(tmp_path / "in", table, own)
         runs.append((*billion.encode(tmp_path, data), own, size(data)))
         assert pq.read_table(tmp_path / "out", columns=["label"]).num_rows == own * len(table)
         remove(data)
     remove(tmp_path / "out")
     (fewer, low, some, _), (seconds, peak, all_, n_bytes) = runs
-    note = f"{n_bytes / 1e9:.1f} GB in; at a tenth the peak is {low / 1e6:.0f} MB"
-    record(seconds, "a tenth, scaled up", fewer * all_ / some, None, peak, note)
+    note = f"{n_bytes / 1e9:.1f} GB in; the peak at {some / all_:.0%} is {low / 1e6:.0f} MB"
+    record(seconds, "fewer rows, scaled up", fewer * all_ / some, None, peak, note)
 
 
 def test_two_workers(tmp_path, record):

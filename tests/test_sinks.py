@@ -3,6 +3,7 @@
 import os
 import uuid
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
@@ -11,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import hotcol as hc
-from hotcol_engine.outputs import sinks
+from hotcol_engine.outputs import local, sinks
 from tests.layouts import assert_same, shop_plan, shops
 
 READERS = {
@@ -157,3 +158,13 @@ def test_parquet_names_a_column_that_it_cannot_hold(tmp_path):
     table = SMALL.append_column("span", pa.nulls(2, pa.month_day_nano_interval()))
     with pytest.raises(hc.HotcolError, match="'span' holds month_day_nano"):
         hc.HashEncoder("c").fit_transform(table, to=tmp_path / "out.parquet")
+
+
+def test_a_long_output_leaves_the_cache_and_stays_whole(tmp_path, small_batches, monkeypatch):
+    advised, uncache = [], local._uncache
+    monkeypatch.setattr(local, "_CACHED_BYTES", 10_000)
+    monkeypatch.setattr(local, "_uncache", lambda path: advised.append(uncache(path) or path))
+    table = pa.table({"c": np.arange(40_000)})
+    hc.HashEncoder().fit_transform(table, to=tmp_path / "out")
+    assert pq.read_table(tmp_path / "out")[0].equals(hc.HashEncoder().fit_transform(table)[0])
+    assert len(advised) > len(set(advised)) > 16

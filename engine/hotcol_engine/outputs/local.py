@@ -6,6 +6,7 @@ import secrets
 import shutil
 import sys
 import threading
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -19,6 +20,7 @@ from hotcol_engine.storage import PathLike, Place, locate
 _LOCK, _REPLACED = "lock", "replaced"
 _open: set["LocalDestination"] = set()
 _committing = threading.Lock()
+_CACHED_BYTES, _WRITE_LAG = 1 << 30, 16  # of an output; in parts
 
 
 @contextmanager
@@ -61,6 +63,13 @@ def _link(source: str, target: str) -> None:
         shutil.copy2(source, target, follow_symlinks=False)
 
 
+def _uncache(path: Path) -> None:
+    """Start writing a file's pages to the disk, and free those that are there already."""
+    with suppress(OSError), path.open("rb") as file:
+        if hasattr(os, "posix_fadvise"):
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def _remove(path: Path) -> None:
     shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
 
@@ -73,6 +82,7 @@ class LocalDestination(Destination):
         self.path = Path(str(locate(path))).resolve()
         digest = xxhash.xxh32_hexdigest(os.fsencode(self.path.name))
         self.work = self.path.parent / f".{self.path.name[:40]}.hotcol-{digest}"
+        self._n_bytes, self._cached = 0, deque[Path]()
         super().__init__(path, overwrite, folder)
 
     @property
@@ -89,7 +99,15 @@ class LocalDestination(Destination):
     @contextmanager
     def writing_part(self, name: str) -> Iterator[Place]:
         yield (unfinished := self.work / f"part-{secrets.token_hex(8)}")
-        unfinished.replace(self.staged / f"{name}.parquet")
+        self._n_bytes += unfinished.stat().st_size
+        part = unfinished.replace(self.staged / f"{name}.parquet")
+        # A long output would push the input out of the system's cache, and take a fresh page for
+        # each that it writes.
+        if self._n_bytes > _CACHED_BYTES:
+            _uncache(part)
+            self._cached.append(part)
+            if len(self._cached) > _WRITE_LAG:
+                _uncache(self._cached.popleft())
 
     def _entries(self) -> list[Place]:
         return list(self.path.iterdir())
