@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint compat kernels model bench bench-billion
+.PHONY: demo test lint compat kernels model bench publish bench-billion wheel
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -62,4 +62,8 @@ bench-billion: .venv/installed-dev
 	$(BIN)/python -m benchmarks.billion
 
 bench: .venv/installed-dev
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest -q benchmarks --benchmark-quiet -k "$(ONLY)"
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest -q benchmarks -k "$(ONLY)" $(OPTIONS)
+
+# The same, with the results written into docs/benchmarks.md.
+publish:
+	$(MAKE) bench OPTIONS=--publish

@@ -1,6 +1,5 @@
-"""The keys that the frequency and the target benchmarks share, and their check."""
+"""The keys that the frequency and the target benchmarks share."""
 
-import numpy as np
 import pytest
 
 
@@ -20,15 +19,3 @@ def key_cases(many_levels_goal):
         for kind, levels, goal in cases
     ]
     return pytest.mark.parametrize(("kind", "n_levels", "goal"), params)
-
-
-def agrees_with(ours, tolerance):
-    """A check of a peer's last column against ours. DuckDB may reorder the rows."""
-    expected = ours.columns[-1].to_numpy()
-
-    def check(peer, answer):
-        arrange = np.sort if peer == "DuckDB" else np.asarray
-        found = arrange(np.asarray(answer[-1], float))
-        assert np.allclose(found, arrange(expected), rtol=0, atol=tolerance, equal_nan=True)
-
-    return check

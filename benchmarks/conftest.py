@@ -1,118 +1,90 @@
 """The race that every benchmark runs, and the table of results."""
 
 import gc
-import platform
-import time
 from collections import defaultdict
-from contextlib import suppress
-from importlib.metadata import version
-from pathlib import Path
 
-import pyarrow as pa
 import pytest
 
-from benchmarks.measured import resident_bytes
-from hotcol_engine.team import available_cpus
+from benchmarks import publish
+from hotcol.bench.race import Race, as_line, machine, peak_bytes
 
-ROUNDS = 5
-LONG = 4  # seconds: a peer that takes longer is timed once
-PACKAGES = [
-    "hotcol",
-    "numba",
-    "numpy",
-    "pyarrow",
-    "polars",
-    "polars-hash",
-    "duckdb",
-    "scikit-learn",
-    "category_encoders",
-    "skrub",
-    "lightgbm",
-]
-_lines = []
+_results = defaultdict(dict)  # by module, and then by test
 _outclassed = defaultdict(set)  # peers four times behind the best on one column are spared eight
 
 
-def timed(call):
-    gc.collect()
-    started = time.perf_counter()
-    result = call()
-    return time.perf_counter() - started, result
+def pytest_addoption(parser):
+    parser.addoption("--untimed", action="store_true", help="Only check the answers.")
+    parser.addoption("--publish", action="store_true", help="Put the results in the docs.")
 
 
-def _peak_bytes(call):
-    """How far a call raises the resident size, on Linux."""
-    with suppress(OSError):
-        pa.default_memory_pool().release_unused()
-        Path("/proc/self/clear_refs").write_text("5")
-        before = resident_bytes("VmRSS")
-        call()
-        return resident_bytes() - before
-    return float("nan")
+@pytest.fixture(scope="session", autouse=True)
+def _frozen():
+    gc.freeze()  # the libraries' objects, which each collection before a timing would walk
 
 
 @pytest.fixture
 def record(request):
     """Add a line to the closing table."""
 
-    def add(seconds, peer, peer_seconds, goal=None, peak=float("nan"), note=""):
-        ratio = peer_seconds / seconds
-        verdict = "" if goal is None else f"goal {goal:g}x{'' if ratio >= goal else ' MISSED'}"
-        name = request.node.name.removeprefix("test_")
-        _lines.append(
-            f"{name:42} {seconds * 1e3:9.2f} ms {peak / 1e6:5.0f} MB"
-            f"  {peer:24} {peer_seconds * 1e3:9.2f} ms {ratio:6.2f}x  {verdict} {note}"
-        )
+    def add(seconds, peer, peer_seconds, goal=None, peak=None, note=""):
+        module, name = request.node.path.stem, request.node.name.removeprefix("test_")
+        _results[module][name] = publish.Result(seconds, peer, peer_seconds, goal, peak, note)
 
     return add
 
 
 @pytest.fixture
-def race(request, benchmark, record):
-    """Check each peer's answer, then time the fastest in turns with hotcol. Best rounds count."""
-
+def race(request, record):
+    """Check each peer's answer, then time the fastest in turns with hotcol."""
     params = request.node.callspec.params if hasattr(request.node, "callspec") else {}
     work = {key: value for key, value in params.items() if key != "n_columns"}
     outclassed = _outclassed[request.node.originalname, repr(work)]
 
-    def run(ours, peers, goal=None, check=lambda peer, answer: None, note=""):
+    def run(ours, peers, goal=None, check=lambda peer, answer: None, note="", rounds=5):
         ours()
-        if benchmark.disabled:
+        if request.config.option.untimed:
             for peer, call in peers.items():
-                check(peer, call())
+                assert check(peer, call()) is not False, peer
             return
-        seconds = {}
+        own = Race(ours)
         for peer in (peer for peer in peers if peer not in outclassed):
-            seconds[peer], answer = timed(peers[peer])
-            check(peer, answer)
-            del answer
-            if seconds[peer] < 2:  # a first call can be many times slower, on fresh pages
-                seconds[peer] = min(seconds[peer], timed(peers[peer])[0])
-        outclassed.update(peer for peer in seconds if seconds[peer] > 4 * min(seconds.values()))
-        near = min(2 * min(seconds.values()), LONG)
-        rivals = [peer for peer in seconds if seconds[peer] < near]
-
-        def rivals_turn():
-            for peer in rivals:
-                seconds[peer] = min(seconds[peer], timed(peers[peer])[0])
-            time.sleep(0.02)  # their threads spin for a moment
-            ours()
-
-        rounds = ROUNDS if min(seconds.values()) < 1 else 2
-        benchmark.pedantic(ours, setup=rivals_turn, rounds=rounds)
-        best = min(seconds, key=seconds.get)
-        benchmark.extra_info.update(seconds)
-        record(benchmark.stats["min"], best, seconds[best], goal, _peak_bytes(ours), note)
+            assert own.enter(peer, peers[peer], check), f"The answer of {peer} differs."
+        outclassed.update(p for p in own.seconds if own.seconds[p] > 4 * min(own.seconds.values()))
+        seconds, best = own.run(rounds), min(own.seconds, key=own.seconds.get)
+        record(
+            seconds, best, own.seconds[best], goal, peak_bytes(ours) if rounds > 2 else None, note
+        )
 
     return run
 
 
-def pytest_terminal_summary(terminalreporter):
-    if _lines:
-        terminalreporter.section("hotcol's time and peak memory, the fastest peer, and the ratio")
-        versions = ", ".join(f"{name} {version(name)}" for name in PACKAGES)
-        for line in [
-            *_lines,
-            f"{available_cpus()} CPUs, Python {platform.python_version()}, {versions}",
-        ]:
-            terminalreporter.line(line.rstrip())
+@pytest.fixture
+def race_case(race):
+    """One of the cases that `hotcol bench` shares. Every peer has the table in its own form."""
+
+    def run(case, work, goal=None, given=None, note=""):
+        given = work.table if given is None else given
+        race(
+            lambda: case.step.fit_transform(given, case.y),
+            case.calls(work),
+            goal,
+            case.check(work),
+            note,
+        )
+
+    return run
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if not _results:
+        return
+    terminalreporter.section("hotcol's time and peak memory, the fastest peer, and the ratio")
+    for name, own in (pair for module in _results.values() for pair in module.items()):
+        goal = f"goal {own.goal:g}x{' MISSED' * (own.ratio < own.goal)}" if own.goal else ""
+        terminalreporter.line(
+            f"{name:42} {own.seconds * 1e3:9.3f} ms {(own.peak or 0) / 1e6:5.0f} MB  {own.peer:24} "
+            f"{own.peer_seconds * 1e3:9.3f} ms {own.ratio:6.2f}x  {goal} {own.note}".rstrip()
+        )
+    terminalreporter.line(as_line(machine()))
+    if config.option.publish:
+        publish.update(_results)

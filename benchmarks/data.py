@@ -5,6 +5,9 @@ import os
 import numpy as np
 import pyarrow as pa
 
+from hotcol.bench.cases import Work
+from hotcol.bench.data import random_strings
+
 N_ROWS = int(os.environ.get("HOTCOL_BENCH_ROWS", 10_000_000))
 
 
@@ -15,12 +18,6 @@ def hex_strings(ids, missing=None):
     validity = None if missing is None else pa.py_buffer(np.packbits(~missing, bitorder="little"))
     buffers = [validity, pa.py_buffer(offsets), pa.py_buffer(digits)]
     return pa.Array.from_buffers(pa.string(), len(ids), buffers)
-
-
-def random_strings(rng, n, shortest, longest):
-    offsets = np.cumsum(np.r_[0, rng.integers(shortest, longest + 1, n)], dtype=np.int32)
-    letters = rng.integers(ord("a"), ord("z") + 1, offsets[-1], dtype=np.uint8)
-    return pa.StringArray.from_buffers(n, pa.py_buffer(offsets), pa.py_buffer(letters))
 
 
 def _long_with_nulls(rng, n_rows, n_levels):
@@ -43,6 +40,10 @@ KINDS = {
 def make_table(kind, n_levels, n_columns, n_rows=N_ROWS):
     rng = np.random.default_rng(0)
     return pa.table({f"c{n}": KINDS[kind](rng, n_rows, n_levels) for n in range(n_columns)})
+
+
+def make_work(*options):
+    return Work(make_table(*options).columns)
 
 
 def make_labels(n_rows=N_ROWS):

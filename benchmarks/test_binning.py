@@ -1,18 +1,16 @@
+"""Quantile bins
+
+`fit_transform` of 10 million rows in memory, by bins and columns.
+"""
+
 import pytest
 
-import hotcol as hc
-from benchmarks import peers
-from benchmarks.cases import agrees_with
-from benchmarks.data import make_table
+from benchmarks.data import make_work
+from hotcol.bench import numbers
 
 
 @pytest.mark.parametrize("n_columns", [1, 8])
 @pytest.mark.parametrize(("bins", "goal"), [(16, 2), (256, 2.5)], ids=["16", "256"])
-def test_bins(race, bins, goal, n_columns):
-    table = make_table("float", 0, n_columns)
-
-    def ours():
-        return hc.Binner(bins=bins).fit_transform(table)
-
-    # Each draws its own sample, so a value near an edge may land next door.
-    race(ours, peers.quantile_bins(table, bins), goal, agrees_with(ours(), 1 + bins // 100))
+def test_bins(race_case, bins, goal, n_columns):
+    work = make_work("float", 0, n_columns)
+    race_case(numbers.bins(work, bins), work, goal)

@@ -11,9 +11,9 @@ from sklearn import cross_decomposition, decomposition, manifold
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import hotcol as hc
-from benchmarks.conftest import timed
 from benchmarks.data import N_ROWS
 from benchmarks.test_job import remove, run
+from hotcol.bench.race import timed
 
 N, D, K = N_ROWS // 20, 50, 10
 FULL = N_ROWS >= 10**7

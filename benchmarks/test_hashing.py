@@ -1,22 +1,28 @@
+"""Hashes
+
+`fit_transform` of 10 million rows in memory, by kind of key and columns. Short keys are bound by
+memory, and Polars' time for them varies enough to put the ratio below its goal in some runs.
+"""
+
 import pytest
 
 import hotcol as hc
-from benchmarks import peers
-from benchmarks.data import make_table
+from benchmarks.data import make_work
+from hotcol.bench.categories import hashes
 from tests.reference import bucket
 
 
 @pytest.mark.parametrize("n_columns", [1, 8])
 @pytest.mark.parametrize(
-    ("kind", "rivals", "goal"),
+    ("kind", "rival", "goal"),
     [
-        pytest.param("8-byte", peers.polars_hashes, 1.5, id="8-byte"),
-        pytest.param("1-to-60-byte", peers.xxh3_hashes, 2, id="1-to-60-byte"),
-        pytest.param("sparse-int", peers.polars_hashes, 1, id="int64"),
+        pytest.param("8-byte", "Polars hash", 1.5, id="8-byte"),
+        pytest.param("1-to-60-byte", "polars-hash", 2, id="1-to-60-byte"),
+        pytest.param("sparse-int", "Polars hash", 1, id="int64"),
     ],
 )
-def test_hash(race, kind, rivals, goal, n_columns):
-    table = make_table(kind, 10**6, n_columns)
-    head = hc.HashEncoder().fit_transform(table)["c0"][-1000:].to_pylist()
-    assert head == [bucket(value, "c0") for value in table["c0"][-1000:].to_pylist()]
-    race(lambda: hc.HashEncoder().fit_transform(table), rivals(table), goal)
+def test_hash(race_case, kind, rival, goal, n_columns):
+    work = make_work(kind, 10**6, n_columns)
+    last = hc.HashEncoder().fit_transform(work.table)[0][-1000:].to_pylist()
+    assert last == [bucket(value, "x0") for value in work.table[0][-1000:].to_pylist()]
+    race_case(hashes(work).only(rival), work, goal)

@@ -1,4 +1,10 @@
-"""The click-log job as a process, from Parquet to Parquet."""
+"""The whole job
+
+`hotcol encode` as a process, on a click log of 10 million rows: 26 five-fold target encodings and
+13 columns in 16 bins, from Parquet to Parquet. "polars" and "duckdb" are the job as people write
+it, and the other two are hand-tuned scripts. The small jobs have 1,000 rows; the first one
+compiles.
+"""
 
 import os
 import shutil
@@ -12,8 +18,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from benchmarks.clicklog import write_click_log
-from benchmarks.conftest import timed
 from benchmarks.data import N_ROWS
+from hotcol.bench.race import timed
 from hotcol_engine.outputs.sinks import sink_for
 from hotcol_engine.sources.parquet import ParquetSource
 from hotcol_engine.sources.paths import find_files

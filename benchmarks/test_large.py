@@ -14,9 +14,9 @@ from distributed import Client, get_task_stream
 import hotcol as hc
 from benchmarks import billion
 from benchmarks.clicklog import click_log, write_click_log
-from benchmarks.conftest import timed
 from benchmarks.data import N_ROWS
 from benchmarks.test_job import ROOT, remove, size
+from hotcol.bench.race import timed
 
 NAMES = [*billion.IDS, *billion.COUNTS]
 

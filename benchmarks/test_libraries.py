@@ -1,4 +1,8 @@
-"""Against scikit-learn, category_encoders and skrub, on a pandas frame of Arrow-backed strings."""
+"""Categories, against the encoder libraries
+
+`fit_transform` of a pandas frame of a million Arrow-backed strings, by levels. MinHash at a million
+levels has 20,000 rows.
+"""
 
 import category_encoders as ce
 import numpy as np
@@ -8,7 +12,8 @@ from sklearn import preprocessing
 from sklearn.feature_extraction import FeatureHasher
 
 import hotcol as hc
-from benchmarks.data import N_ROWS, make_labels, make_table, random_strings
+from benchmarks.data import N_ROWS, make_labels, make_table
+from hotcol.bench.data import random_strings
 
 levels = pytest.mark.parametrize("n_levels", [10**3, 10**6], ids=["1e3", "1e6"])
 

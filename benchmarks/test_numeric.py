@@ -1,4 +1,12 @@
-"""The steps on numbers, against scikit-learn, NumPy and Polars."""
+"""Numbers
+
+`fit_transform` of 10 million values; for embeddings, `transform`. Past 2^18 values hotcol finds
+lambda on its sample, and scikit-learn on all rows. For the plain steps the goal is 2x NumPy and
+scikit-learn and 1x Polars, or else at most 1.5 times a copy of the input. The small cases are 100
+calls of `transform` on a NumPy array of 1,000 rows.
+"""
+
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -7,12 +15,10 @@ import pytest
 from sklearn import impute, preprocessing
 
 import hotcol as hc
-from benchmarks.conftest import timed
 from benchmarks.data import N_ROWS
-from benchmarks.peers import polars_engines
-
-X, Z = pl.col("x0"), pl.col("x1")
-RATES = 10000.0 ** (-np.arange(4) / 4)
+from hotcol.bench import numbers
+from hotcol.bench.cases import Case, Work, in_polars, near
+from hotcol.bench.race import timed
 
 
 def skewed(n_rows, n_columns=1, missing=0.0):
@@ -23,17 +29,11 @@ def skewed(n_rows, n_columns=1, missing=0.0):
 
 
 def agrees(expected, tolerance):
-    """Of the last output. Samples differ, and so do the precisions."""
-
-    def check(_, answer):
-        last = answer[-1] if isinstance(answer, list) else answer[:, -1]
-        errors = np.abs(np.asarray(last, float) - expected) / (1 + np.abs(expected))
-        assert np.mean(errors < tolerance) > 0.98
-
-    return check
+    """Of the last output."""
+    return lambda _, answer: near(tolerance, 0.98)(expected[:, -1], answer[:, -1])
 
 
-def test_table(race):
+def test_sinusoid_table(race):
     length = max(N_ROWS * 65_536 // 10**7, 64)
 
     def recipe():
@@ -42,174 +42,73 @@ def test_table(race):
         out[:, 0::2], out[:, 1::2] = np.sin(angles), np.cos(angles)
         return out
 
-    check = agrees(hc.sinusoidal_table(length, 512)[:, -1], 1e-3)
-    race(lambda: hc.sinusoidal_table(length, 512), {"NumPy float32": recipe}, 6, check)
+    check = agrees(hc.sinusoidal_table(length, 512), 1e-3)
+    race(
+        lambda: hc.sinusoidal_table(length, 512),
+        {"NumPy float32": recipe},
+        6,
+        check,
+        "65,536 x 512",
+    )
 
 
 FITTED = {
-    "box-cox": (
-        hc.PowerTransformer(method="box-cox"),
-        preprocessing.PowerTransformer("box-cox"),
-        100,
-    ),
-    "yeo-johnson": (hc.PowerTransformer(), preprocessing.PowerTransformer(), 20),
-    "spline": (
-        hc.Spline(),
-        preprocessing.SplineTransformer(knots="quantile", extrapolation="linear"),
-        15,
-    ),
-    "uniform": (hc.QuantileTransformer(), preprocessing.QuantileTransformer(random_state=0), 8),
-    "normal": (
-        hc.QuantileTransformer(output_distribution="normal"),
-        preprocessing.QuantileTransformer(output_distribution="normal", random_state=0),
-        8,
-    ),
+    "box-cox": (partial(numbers.powers, method="box-cox"), 100),
+    "yeo-johnson": (numbers.powers, 20),
+    "spline": (numbers.splines, 15),
+    "uniform quantiles": (numbers.quantiles, 8),
+    "normal quantiles": (partial(numbers.quantiles, distribution="normal"), 8),
+}
+PLAIN = {
+    **{
+        f"impute {own}": partial(numbers.imputed, strategy=own)
+        for own in ("mean", "median", "constant")
+    },
+    **{own: partial(numbers.scaled, method=own) for own in ("standard", "min-max", "robust")},
+    "clip": numbers.clipped,
+    "winsorize": numbers.winsorized,
+    "log": numbers.logs,
+    "ratio": numbers.ratios,
+    "polynomial": numbers.products,
+    "cyclic": numbers.cycles,
+    "positions": numbers.positions,
 }
 
 
 @pytest.mark.parametrize("name", FITTED)
-def test_fitted(race, name):
-    (step, peer, goal), values = FITTED[name], skewed(N_ROWS)
-    peers = {"scikit-learn": lambda: peer.fit_transform(values)}
-    race(
-        lambda: step.fit_transform(values),
-        peers,
-        goal,
-        agrees(step.fit_transform(values)[:, -1], 0.05),
-    )
-
-
-def in_sample(values, shares):
-    """A strided sample as large as hotcol's."""
-    return np.nanquantile(values[:: max(1, len(values) >> 18)], shares)
-
-
-def robust(x):
-    low, middle, high = in_sample(x, [0.25, 0.5, 0.75])
-    return (x - middle) / (high - low)
-
-
-def min_max(x):
-    low = x.min()
-    return (x - low) / (x.max() - low)
-
-
-def waves(x, rates):
-    angles = x.astype("f4") * np.float32(rates)
-    return [*np.sin(angles).T, *np.cos(angles).T]
-
-
-# Each step, with its peers in NumPy, scikit-learn and Polars.
-PLAIN = {
-    "mean": (
-        hc.Imputer(),
-        lambda x: np.where(np.isnan(x), np.nanmean(x), x),
-        impute.SimpleImputer(),
-        [X.fill_null(X.mean())],
-    ),
-    "median": (
-        hc.Imputer(strategy="median"),
-        lambda x: np.where(np.isnan(x), in_sample(x, 0.5), x),
-        impute.SimpleImputer(strategy="median"),
-        [X.fill_null(X.median())],
-    ),
-    "constant": (
-        hc.Imputer(value=0),
-        lambda x: np.where(np.isnan(x), 0, x),
-        impute.SimpleImputer(strategy="constant"),
-        [X.fill_null(0)],
-    ),
-    "standard": (
-        hc.Scaler(),
-        lambda x: (x - x.mean()) / x.std(),
-        preprocessing.StandardScaler(),
-        [(X - X.mean()) / X.std()],
-    ),
-    "min-max": (
-        hc.Scaler(method="min-max"),
-        min_max,
-        preprocessing.MinMaxScaler(),
-        [(X - X.min()) / (X.max() - X.min())],
-    ),
-    "robust": (
-        hc.Scaler(method="robust"),
-        robust,
-        preprocessing.RobustScaler(),
-        [(X - X.median()) / (X.quantile(0.75) - X.quantile(0.25))],
-    ),
-    "clip": (hc.Clipper(lower=0.5, upper=2), lambda x: x.clip(0.5, 2), None, [X.clip(0.5, 2)]),
-    "winsorize": (
-        hc.Clipper(),
-        lambda x: x.clip(*in_sample(x, [0.01, 0.99])),
-        None,
-        [X.clip(X.quantile(0.01), X.quantile(0.99))],
-    ),
-    "log": (hc.LogTransformer(), np.log1p, None, [X.log1p()]),
-    "ratio": (hc.Interaction("x0", "x1", "ratio"), lambda x: x[:, :1] / x[:, 1:], None, [X / Z]),
-    "polynomial": (
-        hc.Polynomial(),
-        lambda x: [x[:, a] * x[:, b] for a, b in ((0, 0), (0, 1), (1, 1))],
-        preprocessing.PolynomialFeatures(include_bias=False),
-        [X * X, X * Z, Z * Z],
-    ),
-    "cyclic": (
-        hc.CyclicEncoder(period=7),
-        lambda x: waves(x, 2 * np.pi / 7),
-        None,
-        [(X * (2 * np.pi / 7)).sin(), (X * (2 * np.pi / 7)).cos()],
-    ),
-    "positions": (
-        hc.PositionalEncoder(dim=8),
-        lambda x: waves(x, RATES),
-        None,
-        [wave for rate in RATES for wave in ((X * rate).sin(), (X * rate).cos())],
-    ),
-}
+def test_fitted(race_case, name):
+    (case, goal), values = FITTED[name], skewed(N_ROWS)
+    race_case(case(work := Work(values.T)), work, goal, values)
 
 
 def values_for(name, n_rows):
-    missing = 0.1 * isinstance(PLAIN[name][0], hc.Imputer)
-    return skewed(n_rows, 1 + (name in ("ratio", "polynomial")), missing)
+    return skewed(n_rows, 1 + (name in ("ratio", "polynomial")), 0.1 * ("impute" in name))
 
 
 @pytest.mark.parametrize("library", ["NumPy", "Polars"])
 @pytest.mark.parametrize("name", PLAIN)
-def test_plain(race, name, library):
-    (step, in_numpy, peer, expressions), values = PLAIN[name], values_for(name, N_ROWS)
-    frame = pl.DataFrame({f"x{n}": column for n, column in enumerate(values.T)}, nan_to_null=True)
-    if library == "Polars":
-        query = frame.lazy().select(own.alias(str(n)) for n, own in enumerate(expressions))
-        given, peers, goal = frame, polars_engines("Polars", query), 1
-    else:
-        given, goal = pa.table({f"x{n}": column for n, column in enumerate(values.T)}), 2
-        peers = {"NumPy": lambda: in_numpy(values)}
-        peers |= {"scikit-learn": lambda: peer.fit_transform(values)} if peer else {}
-    expected = np.asarray(pa.table(step.fit_transform(given)).columns[-1])
+def test_plain(race_case, name, library):
+    work = Work((values := values_for(name, N_ROWS)).T)
     copying = min(timed(lambda: values.copy("F"))[0] for _ in range(5 if N_ROWS >= 10**6 else 1))
-    note = f"a copy takes {copying * 1e3:.2f} ms"
-    race(lambda: step.fit_transform(given), peers, goal, agrees(expected, 0.05), note)
+    case, note = PLAIN[name](work), f"a copy takes {copying * 1e3:.1f} ms"
+    if library == "Polars":
+        race_case(case.only("Polars"), work, 1, pl.DataFrame(work.table), note)
+    else:
+        given = pa.table(list(values.T), work.names)  # with NaN, as the peers have it
+        race_case(case.only("NumPy", "scikit-learn"), work, 2, given, note)
 
 
-@pytest.mark.parametrize("zone", [None, "America/New_York"])
-def test_hours(race, zone):
+@pytest.mark.parametrize("zone", [None, "America/New_York"], ids=["local", "zoned"])
+def test_hours(race_case, zone):
     seconds = np.random.default_rng(0).integers(15 * 10**8, 17 * 10**8, N_ROWS)
-    frame = pl.DataFrame(pa.table({"t": pa.array(seconds * 10**6, pa.timestamp("us", zone))}))
-    step, angle = (
-        hc.CyclicEncoder("t", "hour"),
-        pl.col("t").dt.hour().cast(pl.Float32) * (np.pi / 12),
-    )
-    peers = polars_engines("Polars", frame.lazy().select(sin=angle.sin(), cos=angle.cos()))
-    race(
-        lambda: step.fit_transform(frame),
-        peers,
-        1,
-        agrees(step.fit_transform(frame)[:, -1].to_numpy(), 1e-5),
-    )
+    work = Work([pa.array(seconds * 10**6, pa.timestamp("us", zone))])
+    angle = pl.col("x0").dt.hour().cast(pl.Float32) * (np.pi / 12)
+    case = Case(hc.CyclicEncoder("x0", "hour"), in_polars([angle.sin(), angle.cos()]), near(1e-5))
+    race_case(case, work, 1, pl.DataFrame(work.table))
 
 
 @pytest.mark.parametrize("form", ["ids", "lists"])
 def test_embedding(race, form):
-    """A tenth as many ids as other steps have values, into 50,000 vectors of 64."""
     rng = np.random.default_rng(0)
     matrix, ids = rng.normal(size=(50_000, 64)).astype("f4"), rng.integers(0, 50_000, N_ROWS // 10)
     table = pa.table({"c": ids if form == "ids" else pa.FixedSizeListArray.from_arrays(ids, 10)})
@@ -219,26 +118,30 @@ def test_embedding(race, form):
         rows = matrix.take(ids, axis=0)
         return rows if form == "ids" else rows.reshape(-1, 10, 64).mean(axis=1)
 
-    race(
-        lambda: step.transform(table),
-        {"NumPy": in_numpy},
-        2,
-        agrees(step.transform(table)[:, -1], 1e-5),
-    )
+    check, note = agrees(step.transform(table), 1e-5), "a million ids, into 50,000 x 64"
+    race(lambda: step.transform(table), {"NumPy": in_numpy}, 2, check, note)
 
 
-SMALL = {name: case[:2] for name, case in FITTED.items()} | {
-    name: (step, peer) for name, (step, _, peer, _) in PLAIN.items() if peer
+SMALL = {
+    "yeo-johnson": (hc.PowerTransformer(), preprocessing.PowerTransformer()),
+    "spline": (
+        hc.Spline(),
+        preprocessing.SplineTransformer(knots="quantile", extrapolation="linear"),
+    ),
+    "quantiles": (hc.QuantileTransformer(), preprocessing.QuantileTransformer()),
+    "impute mean": (hc.Imputer(), impute.SimpleImputer()),
+    "standard": (hc.Scaler(), preprocessing.StandardScaler()),
+    "robust": (hc.Scaler(method="robust"), preprocessing.RobustScaler()),
+    "polynomial": (hc.Polynomial(), preprocessing.PolynomialFeatures(include_bias=False)),
 }
 
 
 @pytest.mark.parametrize("name", SMALL)
 def test_small(race, name):
-    """100 calls of `transform` on 1,000 rows."""
-    values = values_for(name, 1000) if name in PLAIN else skewed(1000)
+    values = values_for(name, 1000)
     step, peer = (estimator.fit(values) for estimator in SMALL[name])
 
     def calls(estimator):
         return lambda: [estimator.transform(values) for _ in range(100)][-1]
 
-    race(calls(step), {"scikit-learn": calls(peer)}, 1, agrees(step.transform(values)[:, -1], 0.05))
+    race(calls(step), {"scikit-learn": calls(peer)}, 1, agrees(step.transform(values), 0.05))

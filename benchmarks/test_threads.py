@@ -1,3 +1,8 @@
+"""Two threads against one
+
+`fit_transform` of 10 million rows in memory, by levels and columns.
+"""
+
 import pytest
 
 import hotcol as hc

@@ -165,6 +165,7 @@ def every_step():
         hc.PositionalEncoder("brand", 3),
         hc.CyclicEncoder("brand", 7, harmonics=2),
         hc.Embedding("brand", np.arange(400.0).reshape(200, 2)),
+        hc.AsCategorical("user"),
         hc.SelectColumns(["income", "city"]),
         hc.DropColumns("user"),
         hc.DropCorrelated(threshold=0, sample_size=500),

@@ -7,7 +7,7 @@ from pathlib import Path
 
 
 def test_the_benchmarks_agree_with_their_peers():
-    command = [sys.executable, "-m", "pytest", "-q", "benchmarks", "--benchmark-disable"]
+    command = [sys.executable, "-m", "pytest", "-q", "benchmarks", "--untimed"]
     done = subprocess.run(
         [*command, "-k", "not (wide or first or 39 or 8])"],
         cwd=Path(__file__).parents[1],

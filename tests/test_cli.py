@@ -1,9 +1,12 @@
+import json
 import os
 import pty
+import re
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.csv as arrow_csv
@@ -13,6 +16,7 @@ import pytest
 
 import hotcol as hc
 from hotcol import cli
+from hotcol.bench import categories
 from hotcol.commands.paths import sole_writer
 from tests.layouts import assert_same, shops
 
@@ -190,3 +194,52 @@ def test_an_update_spoils_no_other_work(run, tmp_path):
     assert run("update", "fit.hotcol", "new.parquet", "--save", "plan.toml", "--overwrite")[0] == 1
     assert run("update", "fit.hotcol", "new.parquet")[0] == 0
     assert ((tmp_path / "plan.toml").read_text(), fit.stat().st_mode & 0o777) == (PLAN, 0o600)
+
+
+def test_encode_chooses_the_plan_that_suggest_prints(run, capsys):
+    options = "--target", "label", "--categorical", "brand"
+    code, text = run("encode", "train.parquet", "chosen.parquet", *options)
+    assert (code, "TargetEncoder: city, brand, user" in text) == (0, True)
+    code, text = run("suggest", "train.parquet", *options)
+    assert (code, "# Numbers, kept: income" in text) == (0, True)
+    Path("plan.toml").write_text(text[text.index("#") :])
+    assert run(*ENCODE)[0] == 0
+    assert pq.read_table("out.parquet").equals(pq.read_table("chosen.parquet"))
+    assert "--categorical" in run("suggest", "train.parquet", "--categorial", "brand")[1]
+
+
+def test_inspect(run):
+    run(*ENCODE, "--save", "fit.hotcol")
+    code, text = run("inspect", "fit.hotcol", "--plot", "fit.png")
+    assert (code, text) == (0, f"{hc.load('fit.hotcol').describe()}\n")
+    assert Path("fit.png").read_bytes().startswith(b"\x89PNG")
+    assert "exists" in run("inspect", "fit.hotcol", "--plot", "fit.png")[1]
+    assert json.loads(run("inspect", "fit.hotcol", "--json")[1])["target"] == "label"
+
+
+@pytest.mark.parametrize("data", [["--rows", "2000"], ["train.parquet", "--target", "label"]])
+def test_bench_times_the_peers_that_agree(run, data):
+    options = "--only", "frequency,target,bins", "--json", "b.json", "--chart", "b.svg"
+    code, text = run("bench", *data, *options)
+    assert (code, "left out" in text, "Peak memory" in text, "polars 2" in text) == (
+        0,
+        False,
+        True,
+        True,
+    )
+    results = json.loads(Path("b.json").read_text())["results"]
+    assert [own["case"] for own in results] == ["frequency", "target", "bins"]
+    for peer in results[0]["peers"].values():
+        assert peer["ratio"] == peer["seconds"] / results[0]["seconds"]
+    assert {"DuckDB", "category_encoders"} <= results[0]["peers"].keys()
+    assert "<svg" in Path("b.svg").read_text()
+
+
+def test_bench_leaves_out_a_peer_that_differs(run, monkeypatch):
+    monkeypatch.setattr(categories, "take", lambda values, codes: [pa.array(values[codes] + 0.01)])
+    code, text = run("bench", "--rows", "500", "--only", "frequency")
+    assert (code, bool(re.search(r"pyarrow \+ NumPy +left out: its answer differs", text))) == (
+        0,
+        True,
+    )
+    assert "Did you mean 'frequency'" in run("bench", "--only", "frequence")[1]

@@ -1,6 +1,7 @@
 """hotcol turns table columns into model features, on tables of any size."""
 
 from hotcol.clusters import Clusters
+from hotcol.describing import Description
 from hotcol.estimator import Estimator as _Estimator
 from hotcol.importance.permutation import impurity_importance, permutation_importance
 from hotcol.importance.result import Importances
@@ -9,6 +10,7 @@ from hotcol.job import Report
 from hotcol.loading import load
 from hotcol.plan import Plan
 from hotcol.steps.binning import Binner
+from hotcol.steps.categorical import AsCategorical
 from hotcol.steps.choosing import DropColumns, DropCorrelated, SelectColumns, correlation_clusters
 from hotcol.steps.cross import Cross
 from hotcol.steps.embedding import Embedding
@@ -27,6 +29,7 @@ from hotcol.steps.scaling import LogTransformer, PowerTransformer, QuantileTrans
 from hotcol.steps.similarity import MinHashEncoder, SimHashEncoder
 from hotcol.steps.target import TargetEncoder, WoEEncoder
 from hotcol.steps.waves import CyclicEncoder, PositionalEncoder, sinusoidal_table
+from hotcol.suggesting import suggest
 from hotcol_engine.errors import HotcolError, HotcolWarning, NotFittedError
 
 __version__ = "0.1.0"
@@ -40,6 +43,7 @@ __all__ = [
     "PCA",
     "PLS",
     "TSNE",
+    "AsCategorical",
     "Autoencoder",
     "BinaryEncoder",
     "Binner",
@@ -47,6 +51,7 @@ __all__ = [
     "Clusters",
     "Cross",
     "CyclicEncoder",
+    "Description",
     "DropColumns",
     "DropCorrelated",
     "Embedding",
@@ -84,6 +89,7 @@ __all__ = [
     "load",
     "permutation_importance",
     "sinusoidal_table",
+    "suggest",
 ]
 
 _Estimator.classes.update(

@@ -1,6 +1,7 @@
 """The `hotcol` command."""
 
 import gc
+import json
 import sys
 import warnings
 from collections.abc import Iterator
@@ -12,11 +13,20 @@ from typing import Annotated, Any
 import typer
 
 import hotcol
-from hotcol.commands.paths import checked_save, data_and_output, refuse_same, sole_writer
+from hotcol import options
+from hotcol.commands.paths import (
+    checked_save,
+    data_and_output,
+    picture,
+    refuse_same,
+    report_file,
+    sole_writer,
+)
 from hotcol.commands.reading import Reading, option, reads_tables
-from hotcol.commands.terminal import say, showing_progress, stop_promptly, summarise
+from hotcol.commands.terminal import say, showing_progress, stop_promptly, summarise, tell_choice
 from hotcol.extras import require
-from hotcol.job import Call
+from hotcol.job import Call, Job
+from hotcol.suggesting import filled_in
 from hotcol_engine.errors import HotcolError
 from hotcol_engine.storage import shown
 
@@ -40,6 +50,9 @@ Fitted = Annotated[str, typer.Argument(help="A file from `encode --save`.")]
 Overwrite = Annotated[bool, option("Replace an existing output.", "--overwrite")]
 Resume = Annotated[bool, option("Go on where the same command stopped.", "--resume")]
 Target = Annotated[str | None, option("The target column, in place of the plan's.")]
+Categorical = Annotated[
+    list[str] | None, option("Numbers that are ids: a,b,c or globs. Repeatable.")
+]
 
 
 @contextmanager
@@ -66,23 +79,65 @@ def _calling(steps: Any, reading: Reading, **call: Any) -> Iterator[Call]:
 def encode(
     reading: Reading,
     paths: Paths,
-    plan: Annotated[Path, option("The TOML file that lists the steps.")],
+    plan: Annotated[Path | None, option("A TOML file of steps. Default: `suggest`'s.")] = None,
     target: Target = None,
+    categorical: Categorical = None,
     save: Annotated[str | None, option("Write the fit to this file, for `apply`.")] = None,
     overwrite: Overwrite = False,
     resume: Resume = False,
 ) -> None:
-    """Fit a plan on training data, and write it encoded, with out-of-fold target means."""
+    """Fit steps on training data, and write it encoded, with out-of-fold target means."""
     data, output = data_and_output(paths, overwrite)
     refuse_same(output=output, plan=plan, fit=save)
-    steps = hotcol.Plan.from_toml(plan)
+    steps = hotcol.Plan.from_toml(plan) if plan else hotcol.Plan([])
+    steps.categorical = _listed(categorical) or steps.categorical
     table = reading.table(data, steps.read or {})
     with (
         _calling(steps, reading, to=output, overwrite=overwrite, resume=resume) as call,
         nullcontext() if save is None else checked_save(save, data, overwrite).aside() as staged,
     ):
+        if plan is None:
+            Job(table, call)  # refuses a bad output before the pass that chooses
+            tell_choice(filled_in(steps, table, target, call._replace(to=None, resume=False)))
         report = steps._fit(table, target, True, call, staged)
     summarise(report, output)
+
+
+def _listed(names: list[str] | None) -> list[str] | None:
+    return names and [name.strip() for own in names for name in own.split(",")]
+
+
+@app.command()
+@reads_tables
+def suggest(
+    reading: Reading,
+    data: Annotated[list[str], typer.Argument(help="Parquet, CSV or Arrow files.")],
+    target: Annotated[str | None, option("The target column.")] = None,
+    categorical: Categorical = None,
+) -> None:
+    """Print the plan that `encode` would choose, as TOML to edit and give to --plan."""
+    steps = hotcol.Plan([], categorical=_listed(categorical))
+    with _calling(steps, reading) as call:
+        filled_in(steps, reading.table(data, {}), target, call)
+    sys.stdout.buffer.write(steps.to_toml().encode())  # TOML is UTF-8, whatever the terminal is
+
+
+@app.command()
+def inspect(
+    fitted: Fitted,
+    as_json: Annotated[bool, option("Print all of it, as JSON.", "--json")] = False,
+    plot: Annotated[str | None, option("Draw it in this .png, .svg or .pdf file.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Show what a fit learned: levels, top values, edges, collisions, outputs and size."""
+    with picture(plot, overwrite) as keep:
+        steps = hotcol.load(fitted)
+        described = steps.describe()
+        say(
+            json.dumps(options.as_json(vars(described)), indent=1) if as_json else described,
+            sys.stdout,
+        )
+        keep(steps.plot)
 
 
 @app.command()
@@ -125,6 +180,40 @@ def update(
             n_rows = steps._update(_as_fitted(steps, reading, data), target, call)
         steps.save(save or fitted, overwrite=overwrite or not save)
     say(f"Counted {n_rows:,} more rows in {shown(save or fitted)}.", sys.stdout)
+
+
+@app.command()
+@reads_tables
+def bench(
+    reading: Reading,
+    data: Annotated[list[str] | None, typer.Argument(help="Default: a generated table.")] = None,
+    target: Annotated[str | None, option("The target column. Default: random labels.")] = None,
+    columns: Annotated[list[str] | None, option("Those to use: a,b,c or globs.")] = None,
+    categorical: Categorical = None,
+    rows: Annotated[int, typer.Option(help="To generate, or to sample at most.", min=100)] = 10**6,
+    only: Annotated[list[str] | None, option("The steps to time, such as hash,target.")] = None,
+    as_json: Annotated[str | None, option("Write the results to this file.", "--json")] = None,
+    chart: Annotated[str | None, option("Draw them in this .png, .svg or .pdf file.")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Time hotcol beside the peers that are installed, after checking that the answers agree."""
+    from hotcol.bench import command
+
+    if reading.threads or reading.cluster:
+        raise HotcolError("All sides run on this process's CPUs. Limit those, as with taskset.")
+    names = command.checked_names(_listed(only))
+    with picture(chart, overwrite) as keep, report_file(as_json, overwrite) as write:
+        with _calling(hotcol.Plan([]), reading) as call:
+            given = _listed(columns) or ["*"], _listed(categorical) or []
+            table = data and reading.table(data, {})
+            works, used = (
+                command.sampled(table, rows, target, *given, call)
+                if data
+                else (command.generated(rows), {})
+            )
+        results = command.run(works, used, names, lambda line: say(line, sys.stdout))
+        write(results)
+        keep(lambda: command.chart(results))
 
 
 def _print_version(wanted: bool) -> None:

@@ -6,14 +6,16 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any, ClassVar, Self
 
+from hotcol.describing import Description
 from hotcol.inverting import invert
 from hotcol.job import Call, Job
 from hotcol.options import as_json, check_integer, refuse
 from hotcol.protocol import Transformer
+from hotcol.serving import Server
 from hotcol_engine import fitted_file
 from hotcol_engine.errors import HotcolError, nearest, show
 from hotcol_engine.fitting import Recipe
-from hotcol_engine.graph import Graph
+from hotcol_engine.graph import Graph, Node
 from hotcol_engine.memory import LEAST_LIMIT, size_in_bytes
 from hotcol_engine.outputs.destination import destination_for, refuse_overlap
 from hotcol_engine.sources.paths import find_files
@@ -62,6 +64,36 @@ class Estimator(Transformer, ABC):
     ) -> Any:
         """Encode new rows. Returns what `fit_transform` does."""
         return self._transform(X, Call(to, overwrite, resume, client))
+
+    def transform_row(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        """What `transform` gives a table of this one row, in far less time. Any thread may call it.
+
+        A missing value is None, and an absent key is an error, but for the target and other roles.
+        Where the fit saw dates or times, ISO 8601 text is read as one.
+        """
+        return self._graph.derived(Server)(row)
+
+    def describe(self) -> Description:
+        """What was learned of each column. It prints as text, and in a notebook as a table."""
+        return Description(*self._part())
+
+    def _repr_html_(self) -> str | None:
+        shows = self.__sklearn_is_fitted__() or "_shown" in vars(self)
+        return self.describe()._repr_html_() if shows else None
+
+    def plot(self, X: Any = None, *, columns: Any = None) -> Any:
+        """A matplotlib figure of bins, target means, scales, spline bases and position tables.
+
+        Histograms are of a sample of `X`, since a fit keeps no rows. `columns` names the inputs to
+        draw; by default, the first twelve.
+        """
+        from hotcol.plots.learned import plot_learned
+
+        return plot_learned(*self._part(), X, columns)
+
+    def _part(self) -> tuple[Graph, list[Node]]:
+        """The fit, and those of its nodes that are this estimator's."""
+        return self._graph, self._graph.nodes
 
     def partial_fit(self, X: Any, y: Any = None, *, client: Any = None) -> Self:
         """Count these rows too, as if one fit had seen them all. Codes already given stay.

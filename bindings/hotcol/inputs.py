@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Never
 
 import pyarrow as pa
 
@@ -51,7 +51,9 @@ class CSV:
         decimal: str | None = None,
         encoding: str | None = None,
         quotes: bool | None = None,
+        **unknown: Never,
     ) -> None:
+        ReadOptions.of(unknown)
         self.path = path
         options = ReadOptions(
             separator, names, header, skip_rows, types, missing, decimal, encoding, quotes

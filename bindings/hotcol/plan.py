@@ -2,11 +2,13 @@
 
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass, fields, replace
+from types import MappingProxyType
+from typing import Any, Self, cast
 
 from hotcol.estimator import Estimator, from_options
 from hotcol.options import check_choice, check_names, refuse
+from hotcol.plan_file import as_toml
 from hotcol.steps.base import Step
 from hotcol_engine.errors import HotcolError, InputNotFoundError, nearest, reading, show
 from hotcol_engine.fitting import Recipe
@@ -35,6 +37,15 @@ class Plan(Estimator):
     target: str | None = None
     read: Mapping[str, Any] | None = None
 
+    # Of a plan that `suggest` made: why it has each step, and what it found of other columns.
+    reasons = cast(Mapping[Step, str], MappingProxyType({}))
+    notes = cast(Sequence[tuple[str, list[str]]], ())
+
+    def to_toml(self) -> str:
+        """The plan as a file that `from_toml` reads. That of `suggest` has comments."""
+        self._recipe()
+        return as_toml(self)
+
     @classmethod
     def from_toml(cls, path: PathLike) -> "Plan":
         """The plan that a TOML file describes."""
@@ -44,13 +55,16 @@ class Plan(Estimator):
             with reading(path):
                 options = tomllib.loads(file.read_text("utf-8-sig"))
             steps = options.pop("step", None)
-            if not steps or not isinstance(steps, list) or "steps" in options:
+            for key in options.keys() - {option.name for option in fields(cls)}:
+                known = ["step", *(own.name for own in fields(cls) if own.name != "steps")]
+                raise HotcolError(f"Plan has no option {show(key)}. {nearest(key, known)}")
+            if not isinstance(steps, list) or "steps" in options:
                 raise HotcolError("A plan needs a [[step]] table for each step.")
             steps = [from_options(step, Step) for step in steps]
             for step in (step for step in steps if isinstance(getattr(step, "table", None), str)):
                 if "://" not in step.table:
                     step.table = file.parent / expand_home(step.table)
-            plan = cls(steps, **cls.checked_names(options))
+            plan = cls(steps, **options)
             plan._recipe()
         except ValueError as error:
             raise HotcolError(f"{path}: {error}") from None
@@ -109,11 +123,7 @@ class Plan(Estimator):
 
     def _recipe(self) -> Recipe:
         steps = self.steps
-        if (
-            not isinstance(steps, list | tuple)
-            or not steps
-            or not all(isinstance(s, Step) for s in steps)
-        ):
+        if not isinstance(steps, list | tuple) or not all(isinstance(s, Step) for s in steps):
             raise refuse(self, "steps", "a list of hotcol's steps")
         check_choice(self, "remainder", ("passthrough", "drop"))
         if self.target is not None and not isinstance(self.target, str):

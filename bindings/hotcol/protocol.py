@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from hotcol.results import CONTAINERS, MATRICES, matrix_layout
-from hotcol_engine.errors import HotcolError, nearest, not_fitted, show
+from hotcol_engine.errors import HotcolError, UnknownOptionError, nearest, not_fitted, show
 from hotcol_engine.graph import Graph
 from hotcol_engine.matrix import column_names
 from hotcol_engine.storage import shown
@@ -21,6 +21,11 @@ class Transformer:
 
     threads: int | None = field(default=None, kw_only=True)
     memory_limit: int | str | None = field(default=None, kw_only=True)
+
+    def __new__(cls, *_: Any, **options: Any) -> Self:
+        if "__dataclass_fields__" in vars(cls):  # and not a subclass with an __init__ of its own
+            cls.checked_names(options)
+        return super().__new__(cls)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {option.name: getattr(self, option.name) for option in fields(self)}
@@ -64,10 +69,10 @@ class Transformer:
     @classmethod
     def checked_names(cls, params: Mapping[str, Any]) -> Mapping[str, Any]:
         """These options, if the class has them all."""
-        known = [option.name for option in fields(cls)]
+        known = [option.name for option in fields(cls)] if params else []
         for name in params:
             if name not in known:
-                raise HotcolError(
+                raise UnknownOptionError(
                     f"{cls.__name__} has no option {show(name)}. {nearest(name, known)}"
                 )
         return params

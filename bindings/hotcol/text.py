@@ -1,5 +1,7 @@
 """Tables and users' words as plain text."""
 
+import re
+
 import pyarrow as pa
 
 
@@ -7,6 +9,11 @@ def printable(text: object, most: int = 60) -> str:
     """On one line of bounded length, with control characters escaped."""
     escaped = "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text)[: most + 1])
     return escaped if len(escaped) <= most else f"{escaped[: most - 3]}..."
+
+
+def plain_name(name: str) -> str:
+    """Without the characters that LightGBM or XGBoost refuses, or changes, in a feature's name."""
+    return re.sub(r'[\s\x00-\x1f,:"\[\]{}]+', "_", name.replace("<", "lt"))
 
 
 def _cell(value: object) -> str:
@@ -25,3 +32,15 @@ def as_lines(table: pa.Table, most_rows: int = 30) -> str:
     lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
     more = [f"and {len(table) - most_rows:,} more"] if len(table) > most_rows else []
     return "\n".join(lines + more)
+
+
+def _rounded(value: float) -> str:
+    return f"{value:,.0f}" if value >= 10 else f"{value:.1f}" if value >= 2 else f"{value:.2f}"
+
+
+def ratio_text(ratio: float) -> str:
+    return f"{_rounded(ratio)}x" if ratio >= 0.1 else f"{ratio:.2g}x"
+
+
+def milliseconds(seconds: float) -> str:
+    return f"{_rounded(seconds * 1e3)} ms" if seconds >= 1e-4 else f"{seconds * 1e3:.2g} ms"

@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_right
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from hotcol_engine.columns import Column, alongside, decoded, length, value_type
 from hotcol_engine.numbers import numbers_of, present_bits
 from hotcol_engine.team import Team, pieces
 from hotcol_kernels.bins import COARSE, find_bins
+from hotcol_kernels.cells import bin_of
 from hotcol_kernels.jit import Array
 
 MAX_BINS = 2**16
@@ -61,6 +63,16 @@ class Bins:
         edges, n_edges, _ = self._edges_for(values.dtype, 1)
         find_bins(values, edges, n_edges, out := np.empty(len(values), self._dtype))
         return out
+
+    def finder(self) -> Callable[[float], int]:
+        """A function from one int64, or one float that is not NaN, to its bin."""
+        typed = {kind: self._edges_for(np.dtype(kind), 1) for kind in (int, float)}
+
+        def find(value: float) -> int:
+            edges, n_edges, n_below = typed[type(value)]
+            return bin_of(value, edges, n_edges) + n_below
+
+        return find
 
     def _edges_for(self, dtype: Any, unit: int) -> tuple[Array, int, int]:
         """The padded edges within the type's range, their number, and the number below it."""

@@ -1,6 +1,6 @@
 """The pass that applies a fitted graph, to memory or to a sink."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import pyarrow as pa
@@ -26,13 +26,17 @@ def layout_for(graph: Graph, source: Source) -> list[Field]:
             )
     layout = [field for field in graph.layout if all(r.name in present for r in field.roots)]
     others = [name for name in source.names if name not in graph.inputs and graph.keep_others]
-    if clashes := sorted({field.name for field in layout}.intersection(others)):
-        raise HotcolError(
-            f"Column {show(clashes[0])}{source.where} has the name of an output. Rename or drop it."
-        )
+    refuse_output_names(others, {field.name for field in layout}, source.where)
     if not layout and not others:
         raise HotcolError("The result has no column: the steps made none, and none passes through.")
     return layout + [Field(name) for name in others]
+
+
+def refuse_output_names(others: Iterable[str], outputs: Container[str], where: str) -> None:
+    for name in (name for name in others if name in outputs):
+        raise HotcolError(
+            f"Column {show(name)}{where} has the name of an output. Rename or drop it."
+        )
 
 
 def in_lanes(

@@ -33,6 +33,10 @@ def not_fitted(message: str) -> NotFittedError:
     return (_also(other) if other else NotFittedError)(message)
 
 
+class UnknownOptionError(HotcolError, TypeError):
+    """A name that is none of a class's options."""
+
+
 class InputNotFoundError(HotcolError, FileNotFoundError):
     """A path to read does not exist."""
 

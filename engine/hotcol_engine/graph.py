@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeAlias
 
 import pyarrow as pa
 
+from hotcol_engine.cells import Shortcut
 from hotcol_engine.columns import Column
 
 if TYPE_CHECKING:
@@ -102,6 +103,9 @@ class Step(Protocol):
     def encode(self, node: "Node", rows: "Rows") -> list[Column]:
         """Each output, for one batch."""
 
+    def shortcut(self, node: "Node") -> Shortcut | None:
+        """A faster way than `encode` for a single value, if the node has one input and such a way."""
+
     def inverse_type(self, node: "Node") -> pa.DataType | None:
         """None if there is no inverse. Otherwise the step has `decode(node, fields, rows)`, which
         gives the node's inputs again, in this type, from `fields` that hold its outputs.
@@ -170,6 +174,19 @@ def saved(learned: Learned) -> Learned:
     return {key: value for key, value in learned.items() if not key.startswith("_")}
 
 
+def learned_bytes(learned: Any, seen: set[int] | None = None) -> int:
+    """About what it takes in a file. A table that is shared counts once."""
+    seen = set() if seen is None else seen
+    if isinstance(learned, dict | list | tuple):
+        parts = learned.values() if isinstance(learned, dict) else learned
+        return sum(learned_bytes(part, seen) for part in parts)
+    if not hasattr(learned, "nbytes"):
+        return 8
+    n_bytes = 0 if id(learned) in seen else int(learned.nbytes)
+    seen.add(id(learned))
+    return n_bytes
+
+
 @dataclass
 class Graph:
     """Everything that a fit leaves behind."""
@@ -186,6 +203,16 @@ class Graph:
     )  # of the rows that were counted
     named: bool = True  # whether the input's columns had names
     origins: frozenset[bytes] = dataclasses.field(default_factory=new_origin)  # not saved
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_derived"}
+
+    def derived(self, make: Callable[["Graph"], Item]) -> Item:
+        """Something made from the finished graph, when it is first needed. Copies lack it."""
+        made: dict[Any, Item] = vars(self).setdefault("_derived", {})
+        if make not in made:
+            made[make] = make(self)
+        return made[make]
 
     @property
     def fields(self) -> list[Field]:
@@ -208,6 +235,13 @@ class Graph:
                 output.node = nodes[-1]
         own = {name: new[field] for name, field in self.inputs.items()}
         return replace(self, inputs=own, nodes=nodes, layout=[new[f] for f in self.layout])
+
+
+def needed_nodes(graph: Graph, fields: Iterable[Field]) -> list[Node]:
+    """Those that it takes to make these fields, in order."""
+    last = {field.node for field in fields if field.node}
+    needed = last.union(*(node.ancestors() for node in last))
+    return [node for node in graph.nodes if node in needed]
 
 
 def lanes_of(items: Sequence[Item], roots: Callable[[Item], Iterable[Field]]) -> list[list[Item]]:

@@ -47,6 +47,12 @@ def matches(pattern: str, names: Sequence[str], who: str) -> list[str]:
     raise HotcolError(f"{who}: no column matches {show(pattern)}. {nearest(pattern, names)}")
 
 
+def names_meant(patterns: Sequence[str], names: Sequence[str], who: str) -> list[str]:
+    """A pattern that is a name is literal, and any other a glob."""
+    known = set(names)
+    return [n for own in patterns for n in ([own] if own in known else matches(own, names, who))]
+
+
 class Selector:
     """Chooses among the columns as the steps so far left them.
 
@@ -58,15 +64,7 @@ class Selector:
     ) -> None:
         self._source, self._target, self._in_plan = source, target, categorical is not None
         self._skipped, self._settled = roles, set[Field]()
-        self._categorical = {
-            name
-            for pattern in categorical or []
-            for name in (
-                [pattern]
-                if pattern in source.names
-                else matches(pattern, source.names, "categorical")
-            )
-        }
+        self._categorical = set(names_meant(categorical or [], source.names, "categorical"))
 
     def select(
         self, step: Step, table: dict[str, Field], columns: list[str] | None, takes: str

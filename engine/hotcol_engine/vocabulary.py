@@ -4,12 +4,14 @@ import math
 import struct
 import threading
 from collections import deque
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from hotcol_engine.buffers import empty, enlarged, to_arrow, values_of, zeros
+from hotcol_engine.cells import key_of
 from hotcol_engine.columns import Column, alongside, length, take
 from hotcol_engine.errors import HotcolError
 from hotcol_engine.keys import (
@@ -22,6 +24,7 @@ from hotcol_engine.keys import (
 )
 from hotcol_engine.team import Team
 from hotcol_kernels import keys
+from hotcol_kernels.cells import code_of
 from hotcol_kernels.jit import Array
 from hotcol_kernels.vocabulary import (
     LOW,
@@ -96,6 +99,11 @@ class Vocabulary:
         return int(self._table.sizes[N_CODES])
 
     @property
+    def nbytes(self) -> int:
+        """About what the levels take in a file."""
+        return 17 * (self.n_codes - 1) + int(self._table.sizes[N_BYTES])
+
+    @property
     def missing_code(self) -> int:
         """0 if missing is no level."""
         return int(self._table.sizes[MISSING_CODE])
@@ -117,6 +125,15 @@ class Vocabulary:
         """Each row's code."""
         self._restore_index()
         return encode_keys(column, self._find, np.uint32, team)
+
+    def finder(self) -> Callable[[Any], int]:
+        """A function from one plain value to its code. No level may be added after this."""
+        self._restore_index()
+        table = self._table
+        code_of(*key_of(0), table)
+        [unchecked] = code_of.overloads.values()  # type: ignore[attr-defined]
+        find = unchecked.entry_point  # Numba takes longer to check a table's type than to search it
+        return lambda value: find(*key_of(value), table)
 
     def add(self, column: Column, team: Team) -> Array:
         """Each row's code, after giving new values theirs."""

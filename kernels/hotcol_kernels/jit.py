@@ -44,14 +44,19 @@ class _Cache(FunctionCache):
             super().save_overload(signature, compiled)
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, nogil: bool = True) -> Function:
     """Compile a loop that Python calls, and cache it on disk."""
     # Numba's cache watches only the kernel's own file, and would miss a changed helper.
     function.__qualname__ += f"_{_SOURCES}"
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(**_OPTIONS | {"nogil": nogil})(function)
     with suppress(RuntimeError):  # no writable cache folder: compile in each process
         compiled._cache = _Cache(function)
     return cast(Function, compiled)
+
+
+def brief(function: Function) -> Function:
+    """A kernel that keeps the GIL, as taking it back from a busy thread would cost far more."""
+    return kernel(function, nogil=False)
 
 
 def _helper(**options: Any) -> Callable[[Function], Function]:

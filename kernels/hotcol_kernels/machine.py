@@ -115,6 +115,17 @@ def stay_scalar(typing: Any) -> Any:
     return types.void(), build
 
 
+@intrinsic
+def address_of_bytes(typing: Any, data: Any) -> Any:
+    """Where a Python bytes object keeps them."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        array = context.make_array(signature.args[0])(context, builder, args[0])
+        return builder.ptrtoint(array.data, ir.IntType(64))
+
+    return types.int64(data), build
+
+
 @inline
 def address_of(array: Array) -> int:
     return np.int64(array.ctypes.data)  # type: ignore[return-value]

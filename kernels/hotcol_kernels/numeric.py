@@ -8,8 +8,8 @@ from hotcol_kernels.jit import BLOCK, Array, Word, formula, inline, kernel, u32,
 from hotcol_kernels.machine import choose, scratch, unpack_bits
 from hotcol_kernels.maths import expm1, log, log1p
 
-# Findings: an output is NaN, as it should be; a number became NaN, or a finite one infinite.
-ABSENT, BROKEN = 1, 2
+# Findings. 1: an output is NaN, as it should be. 2: a number became NaN, or a finite one infinite.
+BROKEN = 2
 OPERATIONS = ("product", "ratio", "sum", "difference")
 LANES = 256
 

@@ -1,12 +1,15 @@
 """Mistakes in a command's paths that would cost the user a file."""
 
+import json
 import os
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from typing import Any
 
+from hotcol.extras import require
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.outputs.destination import Destination, destination_for, refuse_overlap
 from hotcol_engine.outputs.local import held
@@ -92,3 +95,30 @@ def sole_writer(given: str) -> Iterator[None]:
         if not alone:
             raise HotcolError(f"Another process is updating {path}. Try again when it is done.")
         yield
+
+
+@contextmanager
+def picture(path: str | None, overwrite: bool) -> Iterator[Callable[[Callable[[], Any]], None]]:
+    """Checks the path before the work. Gives a function that saves there the figure it is told to
+    make, if there is a path.
+    """
+    if path is None:
+        yield lambda draw: None
+        return
+    if (format_ := Path(path).suffix[1:].lower()) not in ("png", "svg", "pdf"):
+        raise HotcolError(f"A picture's name ends in .png, .svg or .pdf, unlike {show(path)}.")
+    require("matplotlib", "plot", "A plot").use("agg")
+    with destination_for(path, overwrite).aside() as staged, staged.open("wb") as file:
+        yield lambda draw: draw().savefig(file, format=format_, dpi=100)
+
+
+@contextmanager
+def report_file(path: str | None, overwrite: bool) -> Iterator[Callable[[Any], object]]:
+    """The same for JSON."""
+    if path is None:
+        yield lambda results: None
+        return
+    if not path.lower().endswith(".json"):
+        raise HotcolError(f"--json takes a name such as results.json, not {show(path)}.")
+    with destination_for(path, overwrite).aside() as staged:
+        yield lambda results: staged.write_text(json.dumps(results, indent=1))

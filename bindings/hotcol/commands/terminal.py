@@ -13,8 +13,11 @@ from typing import Any
 from numba.core import event
 
 from hotcol.job import Report
+from hotcol.plan import Plan
+from hotcol.plan_file import noted
 from hotcol_engine.outputs.local import abandon
 from hotcol_engine.progress import Progress
+from hotcol_engine.selection import as_names
 from hotcol_engine.storage import shown
 
 _MOST_UNSEEN_LINES = 50
@@ -105,6 +108,20 @@ def showing_progress() -> Iterator[Progress]:
         with own.bars:
             yield own
             own.finish()
+
+
+def tell_choice(plan: Plan) -> None:
+    lines = [
+        f"{noted(type(step).__name__, as_names(step.columns), 12)}\n    {why}"
+        for step, why in plan.reasons.items()
+    ]
+    lines += [noted(*note, 12) for note in plan.notes]
+    say(
+        "\n  ".join(
+            ["Chose from the data (`hotcol suggest` prints this as a plan to edit):", *lines]
+        ),
+        sys.stdout,
+    )
 
 
 def summarise(report: Report, output: str) -> None:

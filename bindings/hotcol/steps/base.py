@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from hotcol.estimator import Estimator
 from hotcol.options import check_names, dtype_name, refuse
+from hotcol_engine.cells import Shortcut
 from hotcol_engine.columns import Column
 from hotcol_engine.errors import HotcolError, nearest, show
 from hotcol_engine.fitting import Recipe
@@ -101,6 +102,13 @@ class Step(Estimator):
     def learn(self, node: Node, states: States, *filled: Any) -> Learned:
         return {}
 
+    def shortcut(self, node: Node) -> Shortcut | None:
+        return None
+
+    def facts(self, node: Node, graph: Graph) -> dict[str, Any]:
+        """What `describe` says that a node learned: numbers, text, and lists or dicts of those."""
+        return {}
+
     def inverse_type(self, node: Node) -> pa.DataType | None:
         return None
 
@@ -126,6 +134,10 @@ class Step(Estimator):
     def _check(self) -> None:
         """Refuse bad options, and make the others plain."""
 
+    @property
+    def _gives_floats(self) -> bool:
+        return self.dtype in ("float32", "float64")
+
     def _require_floats(self) -> None:
         if self.dtype not in (None, "float32", "float64"):
             raise refuse(self, "dtype", "float32 or float64")
@@ -149,10 +161,13 @@ class Step(Estimator):
         stem = self._stem(node)
         return [Made(f"{stem}_{tail}", type_, firm=False) for tail in tails]
 
-    def _nodes(self) -> list[Node]:
+    def _part(self) -> tuple[Graph, list[Node]]:
         graph = self.__dict__.get("_shown") or self._graph
         own = self.__dict__.get("_original") or graph.steps[0]
-        return [node for node in graph.nodes if node.step is own]
+        return graph, [node for node in graph.nodes if node.step is own]
+
+    def _nodes(self) -> list[Node]:
+        return self._part()[1]
 
     def _learned(self) -> dict[str, Learned]:
         """What this step learned about each of its columns."""

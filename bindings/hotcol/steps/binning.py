@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from hotcol.facts import as_times
 from hotcol.options import as_json, as_number, check_choice, check_integer, is_finite, refuse
 from hotcol.steps.numeric import Sampled
 from hotcol_engine.bins import MAX_BINS, Bins, bin_dtype
 from hotcol_engine.buffers import texts
+from hotcol_engine.cells import Shortcut
 from hotcol_engine.columns import (
     NUMBERS,
     Column,
@@ -21,7 +23,7 @@ from hotcol_engine.columns import (
 )
 from hotcol_engine.edges import kmeans_edges, quantile_edges, uniform_edges
 from hotcol_engine.errors import HotcolError, show
-from hotcol_engine.graph import QUANTITIES, Field, Learned, Made, Node
+from hotcol_engine.graph import QUANTITIES, Field, Graph, Learned, Made, Node
 from hotcol_engine.rows import Rows
 from hotcol_engine.states.extremes import Extremes
 from hotcol_engine.states.pool import States
@@ -145,14 +147,27 @@ class Binner(Sampled):
 
     def encode(self, node: Node, rows: Rows) -> list[Column]:
         type_: pa.DataType = node.outputs[0].type
-        bins = node.derived("_bins", lambda: Bins(node.learned["edges"], bin_dtype(self.bins)))
-        chunks = bins.apply(rows.column(node.input) or [pa.nulls(0)], rows.team)
+        chunks = self._bins(node).apply(rows.column(node.input) or [pa.nulls(0)], rows.team)
         if self.labels is None:
             return [[chunk if chunk.type == type_ else chunk.cast(type_) for chunk in chunks]]
         labels, indices = self._labels(), (chunk.cast(type_.index_type) for chunk in chunks)
         return [
             [pa.DictionaryArray.from_arrays(i, labels, ordered=True, safe=False) for i in indices]
         ]
+
+    def shortcut(self, node: Node) -> Shortcut:
+        find, as_number = self._bins(node).finder(), float if self._gives_floats else int
+        labels = self.labels and self._labels().to_pylist()
+        return lambda value: [labels[find(value)] if labels else as_number(find(value))]
+
+    def facts(self, node: Node, graph: Graph) -> dict[str, Any]:
+        edges = as_times(node.learned["edges"], node.input)
+        return {"bins": len(edges) + 1, "edges": edges} | (
+            {"labels": self.labels} if self.labels else {}
+        )
+
+    def _bins(self, node: Node) -> Bins:
+        return node.derived("_bins", lambda: Bins(node.learned["edges"], bin_dtype(self.bins)))
 
     def _labels(self) -> pa.Array:
         labels = list(self.labels or [])

@@ -1,5 +1,6 @@
 """Steps that keep some columns as they are, and drop others."""
 
+from abc import abstractmethod
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
@@ -11,7 +12,17 @@ from hotcol.steps.base import Step
 from hotcol.steps.numeric import Sampled
 from hotcol_engine.columns import Column
 from hotcol_engine.errors import HotcolError
-from hotcol_engine.graph import CHOICE, QUANTITIES, UNREAD, Choose, Field, Learned, Made, Node
+from hotcol_engine.graph import (
+    CHOICE,
+    QUANTITIES,
+    UNREAD,
+    Choose,
+    Field,
+    Graph,
+    Learned,
+    Made,
+    Node,
+)
 from hotcol_engine.ranks import spearman
 from hotcol_engine.rows import Rows
 from hotcol_engine.states.pool import States
@@ -38,6 +49,14 @@ class Choice(Step):
 
     def encode(self, node: Node, rows: Rows) -> list[Column]:
         return []
+
+    def facts(self, node: Node, graph: Graph) -> dict[str, Any]:
+        kept = set(self.kept(node) or [])
+        dropped = [field.name for field in node.inputs if field not in kept]
+        return {"dropped": dropped} if dropped else {}
+
+    @abstractmethod
+    def kept(self, node: Node) -> list[Field] | None: ...
 
     def _check(self) -> None:
         if self.columns is None:

@@ -1,20 +1,23 @@
 """What the steps that number levels share: the codebook, rare levels, and the way back."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from hotcol.facts import level_facts
 from hotcol.options import check_choice, check_integer, is_finite, refuse
 from hotcol.steps.base import Step
 from hotcol_engine.buffers import to_arrow
+from hotcol_engine.cells import Shortcut, by_code
 from hotcol_engine.codebook import NOWHERE, POOL_SALT, Codebook, Numbering
 from hotcol_engine.columns import NESTED, Column, describe, kind_of
 from hotcol_engine.errors import HotcolError, show
-from hotcol_engine.graph import Field, Learned, Node, saved
-from hotcol_engine.hashing import hash_column
+from hotcol_engine.graph import Field, Graph, Learned, Node, saved
+from hotcol_engine.hashing import by_hash, hash_column
 from hotcol_engine.levels import level_type, level_values
 from hotcol_engine.numbers import as_floats
 from hotcol_engine.rows import UNKNOWN, Rows
@@ -97,6 +100,31 @@ class Coded(Step):
             )
             places += hashes * (codes == 0)
         return places
+
+    def _by_place(self, node: Node, outputs: Callable[[int], list[Any]]) -> Shortcut:
+        """For outputs that follow from a key's place."""
+        book = codebook(node)
+        places = by_code(book.vocabulary, [book.table(None)], self.unknown)
+        hashed = book.pool_size > 1 and by_hash("xxh3", POOL_SALT, 0, book.pool_size)
+        pool = range(book.pool_start, book.pool_start + book.pool_size)
+
+        def shortcut(value: Any) -> list[Any] | None:
+            if (found := places(value)) is None:
+                return None
+            if hashed and found[0] in pool:
+                found = [pool[own] for own in hashed(value) or []]
+            made = outputs(found[0])
+            return list(map(float, made)) if floats else made
+
+        floats = self._gives_floats
+        return shortcut
+
+    def facts(self, node: Node, graph: Graph) -> dict[str, Any]:
+        book = codebook(node)
+        facts = level_facts(book.vocabulary, book.counts, self.level_type_of(node))
+        pooled = book.places == NOWHERE
+        pooled[[0, book.vocabulary.missing_code]] = False
+        return facts | ({"pooled levels": int(pooled.sum())} if book.pool_size else {})
 
     def _codes_or_null(self, node: Node, field: Field, rows: Rows) -> Column:
         places = self._places(node, field, rows, _NULL)

@@ -8,13 +8,14 @@ from typing import Any
 
 import pyarrow as pa
 
+from hotcol.facts import collision_facts
 from hotcol.options import check_choice, check_integer, check_text, refuse
 from hotcol.steps.base import Step
 from hotcol_engine import crosses
 from hotcol_engine.buffers import to_arrow
 from hotcol_engine.columns import Column
 from hotcol_engine.errors import HotcolError
-from hotcol_engine.graph import CATEGORIES, Choose, Field, Learned, Made, Node
+from hotcol_engine.graph import CATEGORIES, Choose, Field, Graph, Learned, Made, Node
 from hotcol_engine.levels import level_type, level_values
 from hotcol_engine.rows import UNKNOWN, Rows
 from hotcol_engine.states.pool import States
@@ -135,6 +136,12 @@ class Cross(Step):
         else:
             found = self._exact(node, rows)
         return [[to_arrow(own.astype(self.dtype or own.dtype, copy=False))] for own in found]
+
+    def facts(self, node: Node, graph: Graph) -> dict[str, Any]:
+        if self.buckets:
+            return collision_facts(self.buckets, [], graph)
+        counts = [len(cross["places"]) - 1 for cross in node.learned["crosses"]]
+        return {"combinations": counts[0] if len(counts) == 1 else counts}
 
     def _exact(self, node: Node, rows: Rows) -> list[Array]:
         @cache

@@ -25,7 +25,7 @@ from hotcol_engine.curves import SplineBasis, spline_cubics
 from hotcol_engine.deriving import derive
 from hotcol_engine.edges import even_quantiles
 from hotcol_engine.errors import HotcolError, show
-from hotcol_engine.graph import Choose, Field, Learned, Made, Node
+from hotcol_engine.graph import Choose, Field, Graph, Learned, Made, Node
 from hotcol_engine.numbers import all_wide_integers, as_floats, floats_in, numbers_of
 from hotcol_engine.rows import Rows
 from hotcol_engine.states.pool import States
@@ -262,6 +262,9 @@ class Spline(Derived, Wide, Sampled):
             return basis(floats_in(column, at), first, out)
 
         return derive(rows, node.inputs, width, self._dtype, fill, self.vector)
+
+    def facts(self, node: Node, graph: Graph) -> dict[str, Any]:
+        return {"knots": node.learned["knots"]}
 
     def _width(self, knots: Sequence[float]) -> int:
         return len(knots) + (self.degree - 1) * (self.basis == "b-spline")

@@ -4,12 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+from hotcol.facts import collision_facts
 from hotcol.options import check_choice, check_integer, check_names, check_text, refuse
 from hotcol.steps.sparse import Sparse
 from hotcol_engine.columns import NESTED
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.features import hashed_entries
-from hotcol_engine.graph import QUANTITIES, Choose, Field, Learned, Made, Node
+from hotcol_engine.graph import QUANTITIES, Choose, Field, Graph, Learned, Made, Node
 from hotcol_engine.rows import Rows
 from hotcol_engine.sparse import MAX_DENSE, Entries, merged
 from hotcol_engine.states.pool import States
@@ -92,6 +93,11 @@ class FeatureHasher(Sparse):
     def learn(self, node: Node, states: States, *filled: Any) -> Learned:
         """The first inputs are the features. Each has the number of its weight's input, if any."""
         return {"weights": self.__dict__["_weighed"]}
+
+    def facts(self, node: Node, graph: Graph) -> dict[str, Any]:
+        weights = node.learned["weights"]
+        keyed = [field for n, field in enumerate(node.inputs[: len(weights)]) if weights[n] != n]
+        return collision_facts(self.buckets, keyed, graph)
 
     def width(self, node: Node) -> int:
         return self.buckets

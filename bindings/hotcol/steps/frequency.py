@@ -3,11 +3,13 @@
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+from hotcol.facts import level_facts
 from hotcol.options import check_choice
 from hotcol.steps.base import Step
 from hotcol_engine.buffers import to_arrow
+from hotcol_engine.cells import Shortcut, by_code
 from hotcol_engine.columns import Column
-from hotcol_engine.graph import STATISTICS, Learned, Made, Node
+from hotcol_engine.graph import STATISTICS, Graph, Learned, Made, Node
 from hotcol_engine.rows import UNKNOWN, Rows
 from hotcol_engine.states.levels import Counts, Levels
 from hotcol_engine.states.pool import States
@@ -62,13 +64,23 @@ class FrequencyEncoder(Step):
         return {"vocabulary": vocabulary, "counts": counts}
 
     def encode(self, node: Node, rows: Rows) -> list[Column]:
-        learned = node.learned
-        if "_table" not in learned:
-            counts = learned["counts"]
-            table = counts / counts.sum(dtype=float) if self.normalize else counts
-            learned["_table"] = table.astype(self._dtype)
-        codes = rows.codes(node.input, learned["vocabulary"], self.unknown)
-        return [[to_arrow(look_up(learned["_table"], codes, rows.team))]]
+        codes = rows.codes(node.input, node.learned["vocabulary"], self.unknown)
+        return [[to_arrow(look_up(self._table(node), codes, rows.team))]]
+
+    def shortcut(self, node: Node) -> Shortcut:
+        return by_code(node.learned["vocabulary"], [self._table(node)], self.unknown)
+
+    def facts(self, node: Node, graph: Graph) -> dict[str, Any]:
+        return level_facts(node.learned["vocabulary"], node.learned["counts"], node.input.type)
+
+    def _table(self, node: Node) -> Array:
+        def table() -> Array:
+            counts: Array = node.learned["counts"]
+            return (counts / counts.sum(dtype=float) if self.normalize else counts).astype(
+                self._dtype
+            )
+
+        return node.derived("_table", table)
 
     @property
     def _dtype(self) -> str:

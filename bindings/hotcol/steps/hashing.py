@@ -1,13 +1,16 @@
 """The hashing trick."""
 
 from dataclasses import KW_ONLY, dataclass
+from typing import Any
 
+from hotcol.facts import collision_facts
 from hotcol.options import check_choice, check_integer, refuse
 from hotcol.steps.base import Step
 from hotcol_engine.buffers import to_arrow
+from hotcol_engine.cells import Shortcut
 from hotcol_engine.columns import Column
-from hotcol_engine.graph import Made, Node
-from hotcol_engine.hashing import ALGORITHMS, bucket_dtype, hash_column
+from hotcol_engine.graph import Graph, Made, Node
+from hotcol_engine.hashing import ALGORITHMS, bucket_dtype, by_hash, hash_column
 from hotcol_engine.rows import Rows
 from hotcol_engine.states.pool import States
 
@@ -44,7 +47,15 @@ class HashEncoder(Step):
         return self._one(node, self._type(bucket_dtype(self.buckets)))
 
     def encode(self, node: Node, rows: Rows) -> list[Column]:
-        salt = node.input.name if self.salt is None else self.salt
-        column = rows.column(node.input)
-        buckets = hash_column(column, self.algorithm, salt, self.seed, self.buckets, rows.team)
+        buckets = hash_column(rows.column(node.input), *self._hash(node), rows.team)
         return [[to_arrow(buckets.astype(self.dtype or buckets.dtype, copy=False))]]
+
+    def shortcut(self, node: Node) -> Shortcut | None:
+        return None if self._gives_floats else by_hash(*self._hash(node))
+
+    def facts(self, node: Node, graph: Graph) -> dict[str, Any]:
+        return collision_facts(self.buckets, node.inputs, graph)
+
+    def _hash(self, node: Node) -> tuple[str, str, int, int]:
+        salt = node.input.name if self.salt is None else self.salt
+        return self.algorithm, salt, self.seed, self.buckets

@@ -9,7 +9,9 @@ import pyarrow as pa
 from hotcol.options import check_choice, refuse
 from hotcol.steps.coding import Pooling, codebook
 from hotcol.steps.sparse import Sparse
+from hotcol.text import plain_name
 from hotcol_engine.buffers import empty, to_arrow
+from hotcol_engine.cells import Shortcut
 from hotcol_engine.codebook import NOWHERE
 from hotcol_engine.columns import NESTED, Column
 from hotcol_engine.errors import HotcolError, show
@@ -43,7 +45,7 @@ class OneHotEncoder(Pooling, Sparse):
     zeros, unless rare levels were pooled, as in `LabelEncoder`: then they join the pool.
 
     For many levels, ask for a matrix with `set_output(transform="sparse")`, or with `lists` for one
-    column that lists each row's indices.
+    column that lists each row's indices. `plain_names` makes names that LightGBM and XGBoost take.
 
     >>> import pyarrow as pa
     >>> OneHotEncoder("city").fit_transform(pa.table({"city": ["Oslo", "Lima", None]})).to_pydict()
@@ -53,12 +55,14 @@ class OneHotEncoder(Pooling, Sparse):
     _: KW_ONLY
     drop: str | None = None
     lists: bool = False
+    plain_names: bool = False
 
     def _check(self) -> None:
         super()._check()
         if self.drop is not None and str(self.drop) != "first":
             raise refuse(self, "drop", 'None or "first"')
         check_choice(self, "lists", (True, False))
+        check_choice(self, "plain_names", (True, False))
 
     def outputs(self, node: Node, states: States | None) -> list[Made] | None:
         return (
@@ -73,7 +77,8 @@ class OneHotEncoder(Pooling, Sparse):
         tails = level_names(level_values(book.vocabulary, book.codes(), self.level_type_of(node)))
         pool = [f"rare_{n}" for n in range(book.pool_size)] if self.unknown_buckets else ["rare"]
         tails[book.pool_start : book.pool_start + book.pool_size] = pool[: book.pool_size]
-        return [f"{stem}_{tail}" for tail in tails[self._n_dropped :]]
+        names = [f"{stem}_{tail}" for tail in tails[self._n_dropped :]]
+        return list(map(plain_name, names)) if self.plain_names else names
 
     def entries(self, node: Node, rows: Rows) -> Entries:
         indices = self._places(node, node.input, rows, None)
@@ -84,6 +89,17 @@ class OneHotEncoder(Pooling, Sparse):
         return merged(
             [Entries(indices, rows.tokens(node.input).offsets)], np.uint8, False, rows.team
         )
+
+    def shortcut(self, node: Node) -> Shortcut | None:
+        width, n_dropped = len(node.outputs), self._n_dropped
+
+        def indicators(place: int) -> list[int]:
+            made = [0] * width
+            if place >= n_dropped:
+                made[place - n_dropped] = 1
+            return made
+
+        return None if self.lists else self._by_place(node, indicators)
 
     def decode(self, node: Node, fields: list[Field], rows: Rows) -> list[Column]:
         if fields[0].kind == NESTED:
@@ -141,6 +157,10 @@ class BinaryEncoder(Pooling):
         out = empty(n_bits * rows.n_rows, self.dtype or "uint8").reshape(n_bits, rows.n_rows)
         rows.team.split(rows.n_rows, lambda at: split_bits(places[at], at.start, out))
         return [[to_arrow(column)] for column in out]
+
+    def shortcut(self, node: Node) -> Shortcut:
+        shifts = range(len(node.outputs))[::-1]
+        return self._by_place(node, lambda place: [place >> shift & 1 for shift in shifts])
 
     def decode(self, node: Node, fields: list[Field], rows: Rows) -> list[Column]:
         codes = np.zeros(rows.n_rows)

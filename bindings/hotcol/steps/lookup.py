@@ -19,10 +19,10 @@ from hotcol_engine.attributes import Attributes, keyed
 from hotcol_engine.columns import NUMBERS, TEXT, Column, describe, kind_of
 from hotcol_engine.encoding import encode_table
 from hotcol_engine.errors import HotcolError, nearest, show
-from hotcol_engine.graph import VALUES, Choose, Field, Learned, Made, Node
+from hotcol_engine.graph import VALUES, Choose, Field, Graph, Learned, Made, Node
 from hotcol_engine.progress import Progress
 from hotcol_engine.rows import UNKNOWN, Keys, Rows, Run
-from hotcol_engine.selection import matches
+from hotcol_engine.selection import names_meant
 from hotcol_engine.sources.csv.source import Expected
 from hotcol_engine.sources.paths import table_suffix
 from hotcol_engine.states.pool import States
@@ -78,6 +78,9 @@ class Joined(Step):
             node.input, attributes.vocabulary, self.unknown, True, self._keys(node, rows)
         )
         return attributes.of(codes, rows.team)
+
+    def facts(self, node: Node, graph: Graph) -> dict[str, Any]:
+        return {"keys": len(node.learned["table"])}
 
     def _table(self, node: Node) -> pa.Table:
         if "table" in node.learned:
@@ -169,12 +172,9 @@ class Lookup(Joined):
                     f"{nearest(key, names)}"
                 )
             others = [name for name in names if name != key]
-            chosen = [
-                n
-                for p in self.values or ["*"]
-                for n in ([p] if p in names else matches(p, others, "Lookup: values"))
-            ]
-            if chosen == [key]:
+            patterns = [own for own in self.values or ["*"] if own != key]
+            chosen = names_meant(patterns, others, "Lookup: values")
+            if not chosen:
                 raise refuse(self, "values", "other columns than the key")
             return list(dict.fromkeys([key, *chosen]))
 

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow as pa
 
 from hotcol.options import check_choice, check_integer
 from hotcol.steps.base import Step
+from hotcol_engine.cells import Shortcut, by_float
 from hotcol_engine.columns import NUMBERS, Column, describe
 from hotcol_engine.deriving import map_floats
 from hotcol_engine.errors import HotcolError, show
@@ -80,6 +82,21 @@ class Reversible(Derived):
 
     def outputs(self, node: Node, states: States | None) -> list[Made]:
         return self._one(node, self._type("float32"))
+
+    def encode(self, node: Node, rows: Rows) -> list[Column]:
+        explain = partial(self._explain, node)
+        return map_floats(rows, node.input, self._dtype, self.function(node), explain)
+
+    def shortcut(self, node: Node) -> Shortcut:
+        return by_float(self.function(node), self._dtype)
+
+    @abstractmethod
+    def function(self, node: Node) -> Callable[[Array, Array], int]:
+        """What `map_floats` takes."""
+
+    def _explain(self, node: Node, value: float) -> str | None:
+        """Why a value has no result, unless it is too large."""
+        return None
 
     def inverse_type(self, node: Node) -> pa.DataType:
         return pa.float64()

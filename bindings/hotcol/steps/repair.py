@@ -22,6 +22,7 @@ from hotcol_engine.graph import (
     THE_SAME,
     Choose,
     Field,
+    Graph,
     Learned,
     Made,
     Node,
@@ -50,6 +51,10 @@ class Repair(Sampled):
         if node.learned:
             return self._one(node, node.learned["values"].schema[0].type)
         return self._one(node, self._holding(node.input, False, 0))
+
+    def facts(self, node: Node, graph: Graph) -> dict[str, Any]:
+        [values] = node.learned["values"].to_pylist()
+        return {key: value for key, value in values.items() if value is not None}
 
     def _holding(self, field: Field, fractions: bool, size: float) -> pa.DataType:
         """`size` is that of the column's largest value."""

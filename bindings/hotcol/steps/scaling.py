@@ -10,14 +10,11 @@ import numpy as np
 
 from hotcol.options import check_choice, check_integer, is_finite, refuse
 from hotcol.steps.numeric import Reversible, Sampled
-from hotcol_engine.columns import Column
 from hotcol_engine.curves import QuantileMap
-from hotcol_engine.deriving import map_floats
 from hotcol_engine.edges import even_quantiles, quantile_of
 from hotcol_engine.errors import HotcolError, show
-from hotcol_engine.graph import Learned, Node
+from hotcol_engine.graph import Graph, Learned, Node
 from hotcol_engine.powers import Power, box_cox, yeo_johnson
-from hotcol_engine.rows import Rows
 from hotcol_engine.states.extremes import Positive
 from hotcol_engine.states.moments import Moments, Summary
 from hotcol_engine.states.pool import States
@@ -78,9 +75,12 @@ class Scaler(Reversible, Sampled):
         both = Summary(*node.learned["summary"]).joined(Summary(*other["summary"]))
         return self._from_summary(node, both)
 
-    def encode(self, node: Node, rows: Rows) -> list[Column]:
+    def function(self, node: Node) -> Callable[[Array, Array], int]:
         center, unit = node.learned["center"], node.learned["scale"]
-        return map_floats(rows, node.input, self._dtype, lambda x, out: scale(x, center, unit, out))
+        return lambda values, out: scale(values, center, unit, out)
+
+    def facts(self, node: Node, graph: Graph) -> dict[str, Any]:
+        return {key: node.learned[key] for key in ("center", "scale")}
 
     def _inverse(self, node: Node) -> Callable[[Array], Array]:
         return lambda results: results * node.learned["scale"] + node.learned["center"]
@@ -109,9 +109,11 @@ class LogTransformer(Reversible):
     def _check(self) -> None:
         pass
 
-    def encode(self, node: Node, rows: Rows) -> list[Column]:
-        why = "but log(1 + x) needs values above -1. Put a Clipper(lower=0) before it"
-        return map_floats(rows, node.input, self._dtype, take_logs, lambda _: why)
+    def function(self, node: Node) -> Callable[[Array, Array], int]:
+        return take_logs
+
+    def _explain(self, node: Node, value: float) -> str:
+        return "but log(1 + x) needs values above -1. Put a Clipper(lower=0) before it"
 
     def _inverse(self, node: Node) -> Callable[[Array], Array]:
         return np.expm1
@@ -173,18 +175,19 @@ class PowerTransformer(Reversible, Sampled):
             )
         return {"lambda": power, "power": list(transform)}
 
-    def encode(self, node: Node, rows: Rows) -> list[Column]:
+    def function(self, node: Node) -> Callable[[Array, Array], int]:
         divisor, sides = node.learned["power"]
         sides = node.derived("_sides", lambda: np.array(sides, float).reshape(2, 4))
+        return lambda values, out: power_map(values, divisor, sides, out)
 
-        def explain(value: float) -> str | None:
-            if divisor and value <= 0:
-                return _NOT_POSITIVE
-            large = f"whose power {node.learned['lambda']:.4g} is too large. Use standardize=True"
-            return None if self.standardize else large
+    def facts(self, node: Node, graph: Graph) -> dict[str, Any]:
+        return {"lambda": node.learned["lambda"]}
 
-        function = lambda values, out: power_map(values, divisor, sides, out)  # noqa: E731
-        return map_floats(rows, node.input, self._dtype, function, explain)
+    def _explain(self, node: Node, value: float) -> str | None:
+        if node.learned["power"][0] and value <= 0:
+            return _NOT_POSITIVE
+        large = f"whose power {node.learned['lambda']:.4g} is too large. Use standardize=True"
+        return None if self.standardize else large
 
     def _inverse(self, node: Node) -> Callable[[Array], Array]:
         return Power(*node.learned["power"]).invert
@@ -230,12 +233,13 @@ class QuantileTransformer(Reversible, Sampled):
         quantiles = node.learned["quantiles"]
         return bool(quantiles.ndim == 1 and 0 < len(quantiles) <= self.n_quantiles)
 
-    def encode(self, node: Node, rows: Rows) -> list[Column]:
+    def function(self, node: Node) -> Callable[[Array, Array], int]:
         shares = node.derived("_map", lambda: QuantileMap(node.learned["quantiles"]))
-        normal = self.output_distribution == "normal"
-        return map_floats(
-            rows, node.input, self._dtype, partial(_deviates, shares) if normal else shares
-        )
+        return partial(_deviates, shares) if self.output_distribution == "normal" else shares
+
+    def facts(self, node: Node, graph: Graph) -> dict[str, Any]:
+        quantiles = node.learned["quantiles"]
+        return {"quantiles": len(quantiles), "quartiles": even_quantiles(quantiles, 5).tolist()}
 
     def _inverse(self, node: Node) -> Callable[[Array], Array]:
         from scipy.special import ndtr

@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from hotcol.facts import level_facts
 from hotcol.options import check_choice, check_duration, check_integer, is_finite, refuse
 from hotcol.steps.base import Step
 from hotcol_engine.buffers import to_arrow
+from hotcol_engine.cells import Shortcut, by_code
 from hotcol_engine.columns import Column
 from hotcol_engine.errors import HotcolError, show
-from hotcol_engine.graph import STATISTICS, Learned, Node
+from hotcol_engine.graph import STATISTICS, Graph, Learned, Node
 from hotcol_engine.meaning import Meaning
 from hotcol_engine.rows import UNKNOWN, Rows
 from hotcol_engine.smoothing import fit_rules, totals
@@ -175,14 +177,36 @@ class Supervised(Step):
             columns: list[Column] = learned["_history"].outputs(rows)
             return columns
 
-        def from_all_rows() -> list[Array]:
-            rules = [np.array([rule]) for rule in learned["rules"]]
-            return self._tables(learned["totals"], self._meaning(node, None), rules, rows.team)
-
-        tables = node.derived("_tables", from_all_rows)
+        tables = self.tables(node, rows.team)
         codes = rows.codes(node.input, learned["vocabulary"], self.unknown)
         folds = learned["_dealer"].folds(rows) if rows.run.training else None
         return [[to_arrow(look_up(table, codes, rows.team, folds))] for table in tables]
+
+    def shortcut(self, node: Node) -> Shortcut:
+        return by_code(node.learned["vocabulary"], self.tables(node, Team()), self.unknown)
+
+    def tables(self, node: Node, team: Team) -> list[Array]:
+        """For each output, its value by code and, during the fit, by fold."""
+
+        def from_all_rows() -> list[Array]:
+            rules = [np.array([rule]) for rule in node.learned["rules"]]
+            return self._tables(node.learned["totals"], self._meaning(node, None), rules, team)
+
+        return node.derived("_tables", from_all_rows)
+
+    def counts(self, node: Node) -> Array:
+        """For each code, the rows that have a target, or their weight."""
+        counts: Array = node.learned["totals"][:, 0, : self._meaning(node, None).n_counts].sum(1)
+        return counts if self.weight else counts.astype(np.int64)
+
+    def facts(self, node: Node, graph: Graph) -> dict[str, Any]:
+        tables, rules = self.tables(node, Team()), node.learned["rules"]
+        facts = level_facts(node.learned["vocabulary"], self.counts(node), node.input.type)
+        priors, weights = [table.item(0) for table in tables], [m for _, m in rules]
+        if len(tables) > 1:
+            return facts | {"classes": self._meaning(node, None).classes, "unseen": priors}
+        span = [tables[0].min().item(), tables[0].max().item()]
+        return facts | {"range": span, "unseen": priors[0], "smoothing": weights[0]}
 
     @abstractmethod
     def _tables(

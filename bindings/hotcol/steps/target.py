@@ -6,6 +6,7 @@ import numpy as np
 
 from hotcol.options import check_choice, refuse
 from hotcol.steps.supervised import Supervised
+from hotcol.text import plain_name
 from hotcol_engine.errors import HotcolError
 from hotcol_engine.graph import Made, Node
 from hotcol_engine.meaning import Meaning
@@ -21,7 +22,8 @@ class TargetEncoder(Supervised):
 
     `fit_transform` gives each row the mean of the other folds; `transform` uses all training
     rows. `smooth` is m; "auto" estimates it per column. A text or categorical target, or any with
-    `multiclass`, gives the share of the later of two classes, or a column for each of more.
+    `multiclass`, gives the share of the later of two classes, or a column for each of more,
+    whose `plain_names` are those of `OneHotEncoder`.
 
     `weight`, `group` and `time` name columns. A group stays in one fold. With a time there are no
     folds: a row sees the labels from more than `delay` before it, and is missing if there is none;
@@ -39,10 +41,12 @@ class TargetEncoder(Supervised):
 
     _: KW_ONLY
     multiclass: bool = False
+    plain_names: bool = False
 
     def _check(self) -> None:
         super()._check()
         check_choice(self, "multiclass", (True, False))
+        check_choice(self, "plain_names", (True, False))
 
     def outputs(self, node: Node, states: States | None) -> list[Made]:
         meaning = self._meaning(node, states)
@@ -50,7 +54,10 @@ class TargetEncoder(Supervised):
             raise refuse(self, "dtype", "float64 for a target this large")
         if len(meaning.outputs) == 1:
             return self._one(node, self._type(meaning.dtype))
-        return self._several(node, meaning.classes or [], self._type(meaning.dtype))
+        made = self._several(node, meaning.classes or [], self._type(meaning.dtype))
+        return [
+            own._replace(name=plain_name(own.name)) if self.plain_names else own for own in made
+        ]
 
     @property
     def _as_classes(self) -> bool:

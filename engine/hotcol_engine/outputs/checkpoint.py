@@ -8,11 +8,10 @@ import xxhash
 
 from hotcol_engine import fitted_file
 from hotcol_engine.errors import HotcolError
-from hotcol_engine.graph import Graph, Step
+from hotcol_engine.graph import Graph, Step, learned_bytes
 from hotcol_engine.outputs.destination import JOB, Destination
 from hotcol_engine.rows import Run
 from hotcol_engine.states.pool import States
-from hotcol_engine.vocabulary import Vocabulary
 
 _BYTES_PER_SECOND, _SHARE = 1e9, 0.03  # a fit is kept if writing it takes this share of its time
 _SHORT, _LONG = 0.05, 30.0  # seconds: or never, or always
@@ -57,7 +56,7 @@ class Checkpoint:
         held = [node.step.held(node) for node in graph.nodes]
         if None in held or (seconds < _SHORT and not self._resume):
             return
-        n_bytes = _size([node.learned for node in graph.nodes])
+        n_bytes = learned_bytes([node.learned for node in graph.nodes])
         if (
             self._resume
             or seconds > _LONG
@@ -69,11 +68,3 @@ class Checkpoint:
             with self._destination.writing():
                 fitted_file.write(self._fit, copy, {})
             self._destination.resumable = True
-
-
-def _size(learned: Any) -> int:
-    if isinstance(learned, dict | list):
-        return sum(map(_size, learned.values() if isinstance(learned, dict) else learned))
-    return (
-        20 * learned.n_codes if isinstance(learned, Vocabulary) else getattr(learned, "nbytes", 0)
-    )

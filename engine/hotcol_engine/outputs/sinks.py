@@ -274,10 +274,12 @@ class ParquetSink(FileSink):
 
 
 class ArrowSink(FileSink):
-    """The format allows one dictionary per column: a step's labels, but not an input's many."""
+    """The format allows one dictionary per column: a step's ordered labels, and no others."""
 
     def prepare(self, first_row: int, table: pa.Table) -> pa.Table:
-        return _storable(table, lambda field: field.name not in self._passed)
+        return _storable(
+            table, lambda f: f.name not in self._passed and getattr(f.type, "ordered", 0)
+        )
 
     def commit(self, prepared: pa.Table) -> None:
         schema = prepared.schema.with_metadata(_MARK)

@@ -16,6 +16,7 @@ from hotcol_engine.states.levels import Levels
 from hotcol_engine.states.pool import Moved
 from hotcol_engine.states.target import TargetSurvey
 from hotcol_engine.tables import Tally, look_up
+from hotcol_engine.team import Team
 from hotcol_engine.vocabulary import TooManyLevelsError, Vocabulary
 from hotcol_kernels.jit import Array
 from hotcol_kernels.rows import deal_folds
@@ -81,17 +82,22 @@ class Dealer:
             return zeros(rows.n_rows, np.uint8)
         if self.groups:
             return self.groups.folds(rows, self.n_folds, self._seed)
-        first_run, skipped = divmod(rows.first_row, self.n_folds)
-        n_runs = -(-(skipped + rows.n_rows) // self.n_folds)
-        out, seed = empty(n_runs * self.n_folds, np.uint8), mixed_seed(self._seed, b"folds")
-        cycle = (np.arange(2 * self.n_folds + 8) % self.n_folds).astype(np.uint8)
+        return dealt(rows.first_row, rows.n_rows, self.n_folds, self._seed, rows.team)
 
-        def deal(runs: slice) -> None:
-            own = out[runs.start * self.n_folds : runs.stop * self.n_folds]
-            deal_folds(first_run + runs.start, self.n_folds, seed, cycle, own)
 
-        rows.team.split(n_runs, deal)
-        return out[skipped : skipped + rows.n_rows]
+def dealt(first_row: int, n_rows: int, n_folds: int, seed: int, team: Team) -> Array:
+    """The folds of rows that belong to no group."""
+    first_run, skipped = divmod(first_row, n_folds)
+    n_runs = -(-(skipped + n_rows) // n_folds)
+    out, mixed = empty(n_runs * n_folds, np.uint8), mixed_seed(seed, b"folds")
+    cycle = (np.arange(2 * n_folds + 8) % n_folds).astype(np.uint8)
+
+    def deal(runs: slice) -> None:
+        own = out[runs.start * n_folds : runs.stop * n_folds]
+        deal_folds(first_run + runs.start, n_folds, mixed, cycle, own)
+
+    team.split(n_runs, deal)
+    return out[skipped : skipped + n_rows]
 
 
 class Folds:

@@ -122,6 +122,9 @@ class RowSample:
         columns = rows.team.map(rows.column, self.fields, leaf=False)
         if self._size < math.inf:
             picked, hashes = _pick(rows.first_row, rows.n_rows, self._seed, self._limit)
+            if len(picked) > self._size:
+                self._limit = int(np.partition(hashes, int(self._size) - 1)[int(self._size) - 1])
+                picked, hashes = (own[hashes <= self._limit] for own in (picked, hashes))
             self._hashes = np.concatenate([self._hashes, hashes])
             if len(picked) < rows.n_rows:
                 columns = rows.team.map(partial(_rows_of, picked), columns)

@@ -13,7 +13,7 @@ from hotcol_engine.columns import Column
 from hotcol_engine.errors import HotcolError
 from hotcol_engine.extraction.applying import Linear, Mapping, applied
 from hotcol_engine.extraction.block import Block
-from hotcol_engine.graph import Choose, Field, Learned, Made, Node
+from hotcol_engine.graph import Choose, Field, Graph, Learned, Made, Node
 from hotcol_engine.rows import Rows
 from hotcol_engine.states.pool import States
 from hotcol_kernels.jit import Array
@@ -31,7 +31,7 @@ class Extraction(Derived, Wide):
 
     n_components: Any = 2
 
-    def plot(self, X: Any, color: Any = None) -> Any:
+    def plot(self, X: Any = None, color: Any = None) -> Any:  # type: ignore[override]
         """A matplotlib figure of the first two outputs, for a sample of a table or of files.
 
         `color` is a column's name, or values by position.
@@ -68,6 +68,12 @@ class Extraction(Derived, Wide):
     def verify(self, node: Node) -> bool:
         shapes = self._shapes(node.learned, len(node.inputs), self._width(node, None))
         return all(array.shape == shape and array.dtype == float for array, shape in shapes)
+
+    def facts(self, node: Node, graph: Graph) -> dict[str, Any]:
+        names = {"shares": "shares of the variance", "correlations": "correlations"}
+        return {
+            name: node.learned[key].tolist() for key, name in names.items() if key in node.learned
+        }
 
     def _most(self, node: Node, states: States | None) -> tuple[int, str]:
         """How many components there can be, and what sets that."""

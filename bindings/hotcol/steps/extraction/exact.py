@@ -89,7 +89,7 @@ class PCA(Exact, Compression):
     def explained_variance_ratio_(self) -> Array:
         return self._array("shares")
 
-    def plot(self, X: Any = None, color: Any = None) -> Any:
+    def plot(self, X: Any = None, color: Any = None) -> Any:  # type: ignore[override]
         """A figure of the explained variance or, given rows, of their first two outputs."""
         from hotcol.plots.projection import plot_variance
 

@@ -1,0 +1,213 @@
+"""Every step through every interface
+
+`fit_transform`, as a ratio to the fastest of NumPy, pyarrow, Polars, DuckDB, scikit-learn,
+category_encoders and skrub. Every side starts from that interface and ends in it: files end in one
+Parquet file, and the command line races a script in a process of its own. Keys are words of 3 to 18
+letters, 5% missing, with a level for each 200 rows (one-hot: 6). Steps that combine columns get two
+where the others get one. Ten million rows of 1,000 columns would not fit, so the long wide table
+has as many cells as the tall one. MinHash has a twentieth of the rows or of the columns, for
+skrub's sake.
+"""
+
+import subprocess
+import sys
+from functools import lru_cache, partial
+
+import cloudpickle
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import hotcol as hc
+from benchmarks.data import N_ROWS
+from hotcol.bench import cases, categories, data, formats, numbers
+from hotcol.bench.cases import QUERY, Work
+from hotcol.bench.formats import ARROW, NUMPY, PANDAS, POLARS, convert
+from hotcol.bench.race import timed
+
+SHAPES = {
+    "small": (1000, 1),
+    "tall": (N_ROWS, 1),
+    "small-wide": (1000, 1000),
+    "wide": (N_ROWS // 1000, 1000),
+}
+INTERFACES = [ARROW, POLARS, PANDAS, NUMPY, "Parquet", "CSV", "CLI"]
+COLUMNS = {
+    "keys": lambda n, k: data.words(n, k, max(n // 200, 30)),
+    "few": lambda n, k: data.words(n, k, 6),
+    "amounts": data.amounts,
+    "gaps": partial(data.amounts, missing=0.05),
+    "ids": lambda n, k: np.random.default_rng(0).integers(0, 500, (k, n)),
+}
+STEPS = {
+    "HashEncoder": ("keys", categories.hashes),
+    "FrequencyEncoder": ("keys", categories.frequencies),
+    "TargetEncoder": ("keys", categories.target_means),
+    "WoEEncoder": ("keys", categories.evidence),
+    "LabelEncoder": ("keys", categories.labels),
+    "OrdinalEncoder": ("keys", categories.ordinals),
+    "OneHotEncoder": ("few", categories.one_hot),
+    "BinaryEncoder": ("keys", categories.binary),
+    "FeatureHasher": ("keys", categories.hashed_features),
+    "Cross": ("keys", categories.hashed_cross),
+    "Lookup": ("keys", categories.lookups),
+    "MinHashEncoder": ("keys", categories.min_hashes),
+    "AsCategorical": ("keys", categories.categoricals),
+    "Embedding": ("ids", numbers.embedded),
+    "Binner": ("gaps", numbers.bins),
+    "Imputer": ("gaps", numbers.imputed),
+    "Clipper": ("gaps", numbers.winsorized),
+    "Scaler": ("gaps", numbers.scaled),
+    "LogTransformer": ("gaps", numbers.logs),
+    "PowerTransformer": ("amounts", numbers.powers),
+    "QuantileTransformer": ("gaps", numbers.quantiles),
+    "Spline": ("amounts", numbers.splines),
+    "Polynomial": ("amounts", numbers.products),
+    "Interaction": ("amounts", numbers.ratios),
+    "CyclicEncoder": ("amounts", numbers.cycles),
+    "PositionalEncoder": ("amounts", numbers.positions),
+    "SimHashEncoder": ("amounts", numbers.sim_hashes),
+    "PCA": ("amounts", numbers.components),
+    "LDA": ("amounts", partial(numbers.components, kind="LDA")),
+    "PLS": ("amounts", partial(numbers.components, kind="PLS")),
+}
+COMBINING = ("Cross", "Polynomial", "Interaction", "SimHashEncoder", "PCA", "LDA", "PLS")
+for module in (cases, categories, numbers, formats, sys.modules[__name__]):
+    cloudpickle.register_pickle_by_value(module)  # so that a peer's script imports no hotcol
+
+
+@lru_cache(2)
+def work_for(kind, n_rows, n_columns):
+    work = Work(COLUMNS[kind](n_rows, n_columns))
+    if kind == "amounts":  # which a supervised extraction can then find
+        total = sum(column.to_numpy() for column in work.table.columns)
+        work.labels = (total > np.median(total)).astype("i1")
+    return work
+
+
+@lru_cache(2)
+def prepared(step, n_rows, n_columns):
+    kind, make = STEPS[step]
+    case = make(work := work_for(kind, n_rows, max(n_columns, 2 if step in COMBINING else 1)))
+    return work, case, case.check(work)
+
+
+def from_file(peer, source, output):
+    """Polars writes, and reads all but Parquet for pyarrow."""
+    scan = pl.scan_csv if source.suffix == ".csv" else pl.scan_parquet
+    if peer.takes == QUERY:
+        given = scan(source)
+    elif peer.takes == ARROW and scan is pl.scan_parquet:
+        given = pq.read_table(source)
+    else:
+        given = peer.taken(scan(source).collect())
+    if isinstance(made := peer.run(given), pl.LazyFrame):
+        made.sink_parquet(output, compression="snappy", engine=peer.engine)
+    elif hasattr(made, "tocsr"):
+        lists = [pa.ListArray.from_arrays(made.indptr, own) for own in (made.indices, made.data)]
+        convert(lists, POLARS).write_parquet(output, compression="snappy")
+    else:
+        convert(made, POLARS).write_parquet(output, compression="snappy")
+    return made if hasattr(made, "tocsr") else output
+
+
+def as_script(call, path):
+    path.write_bytes(cloudpickle.dumps(call))
+    command = [sys.executable, "-c", f"import pickle; pickle.load(open({str(path)!r}, 'rb'))()"]
+    return lambda: subprocess.run(command, check=True)
+
+
+def command_for(case, work, folder):
+    plan = case.step if isinstance(case.step, hc.Plan) else hc.Plan([case.step])
+    step = type(plan.steps[0])(**plan.steps[0].get_params())
+    if isinstance(step, hc.Lookup):
+        pq.write_table(step.table, folder / "table.parquet")
+        step.table = folder / "table.parquet"
+    elif isinstance(step, hc.Embedding):
+        np.save(folder / "table.npy", step.table)
+        step.table = folder / "table.npy"
+    plan = hc.Plan([step], remainder=plan.remainder, target=None if case.y is None else "y")
+    (folder / "plan.toml").write_text(plan.to_toml())
+    table = work.table if case.y is None else work.table.append_column("y", [case.y])
+    pl.DataFrame(table).write_parquet(folder / "own.parquet", compression="snappy")
+    paths = [folder / name for name in ("own.parquet", "ours.parquet", "plan.toml")]
+    command = [
+        sys.executable,
+        "-m",
+        "hotcol",
+        "encode",
+        *paths[:2],
+        "--plan",
+        paths[2],
+        "--overwrite",
+    ]
+    return lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+
+
+def contenders(interface, work, case, folder):
+    """hotcol's call, and each peer's."""
+    if interface in (ARROW, POLARS, PANDAS, NUMPY):
+        given = convert(work.table, interface)
+        if interface == POLARS:
+            given = given.rechunk()
+
+        def through(peer):
+            return lambda: convert(peer.answer(peer.taken(given)), interface)
+
+        return lambda: case.step.fit_transform(given, case.y), {
+            p.name: through(p) for p in case.peers
+        }
+    source, frame = (
+        folder / f"in.{'csv' if interface == 'CSV' else 'parquet'}",
+        pl.DataFrame(work.table),
+    )
+    if interface == "CSV":
+        frame.write_csv(source, null_value='""' if work.table.num_columns == 1 else "")
+    else:
+        frame.write_parquet(source, compression="snappy")
+    peers = {p.name: partial(from_file, p, source, folder / "theirs.parquet") for p in case.peers}
+    return partial(
+        case.step.fit_transform, source, case.y, to=folder / "ours.parquet", overwrite=True
+    ), peers
+
+
+def likely(interface, step, n_rows, n_columns, folder):
+    """The peers that are within 2.5 times the fastest on a smaller table."""
+    smaller = (n_rows, 20) if n_columns > 1 else (max(n_rows // 30, 1000), 1)
+    work, case, _ = prepared(step, *smaller)
+    calls = contenders(interface, work, case, folder)[1]
+    seconds = {name: min(timed(call)[0] for _ in range(2)) for name, call in calls.items()}
+    ranked = sorted(seconds, key=seconds.get)
+    return [name for name in ranked if seconds[name] <= 2.5 * seconds[ranked[0]]]
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("interface", INTERFACES)
+@pytest.mark.parametrize("step", STEPS)
+@pytest.mark.parametrize("shape", SHAPES)
+def test_sweep(request, race, record, tmp_path, shape, step, interface):
+    (n_rows, n_columns), untimed = SHAPES[shape], request.config.option.untimed
+    if untimed and (shape != "small" or (interface == "CLI" and step != "Lookup")):
+        pytest.skip("One shape shows that the answers agree.")
+    if step == "LDA" and n_rows <= n_columns:
+        pytest.skip("scikit-learn's fast solver needs more rows than columns.")
+    if step == "MinHashEncoder" and shape != "small":
+        n_rows, n_columns = (n_rows // 20, 1) if n_columns == 1 else (n_rows, n_columns // 20)
+    names = None if shape == "small" else likely(interface, step, n_rows, n_columns, tmp_path)
+    work, case, agrees = prepared(step, n_rows, n_columns)
+    ours, peers = contenders(interface, work, case, tmp_path)
+    peers = {name: peers[name] for name in names or peers if name in peers}
+
+    def check(peer, answer):
+        return agrees(peer, pq.read_table(answer) if hasattr(answer, "suffix") else answer)
+
+    if interface != "CLI":
+        return race(ours, peers, 2, check, rounds=2 if "small" in shape else 1)
+    # A script that imports scikit-learn has lost a second before it starts.
+    name = min(peers, key=lambda name: name.startswith(("scikit", "category", "skrub")))
+    calls = command_for(case, work, tmp_path), as_script(peers[name], tmp_path / "script")
+    seconds = [min(timed(call)[0] for _ in range(2)) for call in calls]
+    assert step == "FeatureHasher" or check(name, tmp_path / "theirs.parquet")
+    record(seconds[0], name, seconds[1], 2)
