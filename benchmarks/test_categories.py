@@ -47,6 +47,7 @@ def test_dense_one_hot(race_case, n_levels):
 def test_hashed_cross(race_case, n_levels):
     work = make_work("8-byte", round(n_levels**0.5), 2)
     case = categories.hashed_cross(work)
+    case.agree = lambda ours, theirs: 0.98 < len(np.unique(ours)) / len(np.unique(theirs)) < 1.02
     case.peers.append(in_duckdb(f"select hash(x0, x1) % {2**20} from t", ["x0"]))
     race_case(case, work, GOAL)
 

@@ -68,15 +68,16 @@ def plan_with(n_levels, n_columns):
     return hc.TargetEncoder().fit(train, np.arange(n_levels) % 2), train
 
 
-def test_a_million_levels(record):
-    """Of 26 columns, whose keys are drawn evenly, so that few are in the cache."""
-    seconds, rng = [], np.random.default_rng(0)
+@pytest.mark.parametrize("keys", ["the same each time", "drawn evenly"])
+def test_a_million_levels(record, keys):
+    """In each of 26 columns. Keys that are drawn evenly are seldom in the processor's cache."""
+    calls, rng = [], np.random.default_rng(0)
     for n_levels in (N_ROWS // 10, 100):
         plan, train = plan_with(n_levels, 26)
-        rows = train.take(rng.integers(0, n_levels, N_ROWS // 500)).to_pylist()
-        plan.transform_row(rows[0])
-        seconds.append(each(plan.transform_row, rows))
-    record(seconds[0], "a hundred levels", seconds[1], 1)
+        drawn = rng.integers(0, n_levels if keys == "drawn evenly" else 1, N_ROWS // 500)
+        calls.append((plan.transform_row, train.take(drawn).to_pylist()))
+    many, few = np.min([[each(*call) for call in calls] for _ in range(2)], axis=0).tolist()
+    record(many, "a hundred levels", few, 1)
 
 
 def test_loading_ten_million_levels(record, tmp_path):

@@ -96,7 +96,7 @@ def prepared(step, n_rows, n_columns):
 
 def from_file(peer, source, output):
     """Polars writes, and reads all but Parquet for pyarrow."""
-    scan = pl.scan_csv if source.suffix == ".csv" else pl.scan_parquet
+    scan = partial(pl.scan_csv, null_values="") if source.suffix == ".csv" else pl.scan_parquet
     if peer.takes == QUERY:
         given = scan(source)
     elif peer.takes == ARROW and scan is pl.scan_parquet:

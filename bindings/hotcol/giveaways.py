@@ -52,7 +52,7 @@ class Giveaways:
         if ordered and (n_levels is None or n_levels > bins):
             column = Binner(bins=bins).set_output(transform="arrow").fit_transform(column)[0]
         if (share := self._explained(column)) >= _EXPLAINED:
-            return f"alone it explains {share:.0%} of its variance"
+            return f"alone it explains {share:.0%} of the target's variance"
         missing = missing_rows(column.chunks, Team())
         for rows, when in ((~missing, "has a value"), (missing, "is missing")):
             codes = self._codes[rows] if self._classes else self._codes[:0]

@@ -70,9 +70,7 @@ def peek(
     most_cells: int = 2**24,
 ) -> Peeked:
     """`n_rows` is the most to sample, and `read` holds options for CSV files."""
-    recipe = Recipe(
-        [_Peek(columns, n_rows=n_rows, most_cells=most_cells, with_target=y is not None)]
-    )
-    graph, _ = Job(X, call or Call()).fit(recipe, y, None, read or {}, encode=False)
+    step: Any = _Peek(columns, n_rows=n_rows, most_cells=most_cells, with_target=y is not None)
+    graph, _ = Job(X, call or Call()).fit(Recipe([step]), y, None, read or {}, encode=False)
     peeked: Peeked = graph.nodes[0].learned["peeked"]
     return peeked

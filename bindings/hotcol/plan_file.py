@@ -35,7 +35,7 @@ def noted(note: str, names: Sequence[str], most: int | None = None) -> str:
 def _given(estimator: Any) -> dict[str, Any]:
     """The options that differ from their defaults."""
     given = {}
-    for option in sorted(fields(estimator), key=lambda option: option.kw_only):
+    for option in sorted(fields(estimator), key=lambda option: bool(option.kw_only)):
         value = getattr(estimator, option.name)
         if option.name == "table" and value is not None:
             if not isinstance(value, str | os.PathLike):

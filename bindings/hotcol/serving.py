@@ -71,10 +71,9 @@ class _Program:
     def __call__(self, row: Mapping[str, Any]) -> dict[str, Any]:
         if not all(map(row.__contains__, self._inputs)):  # a defaultdict would make one up
             name = next(name for name in self._inputs if name not in row)
-            raise HotcolError(
-                f"The row has no key {show(name)}. Give None for a missing value. "
-                f"{nearest(name, row.keys() - self._inputs) if row.keys() - self._inputs else ''}".strip()
-            )
+            others = row.keys() - self._inputs
+            hint = f" {nearest(name, others)}" if others else ""
+            raise HotcolError(f"The row has no key {show(name)} (a missing value is None).{hint}")
         values = list(map(row.__getitem__, self._inputs))
         times: dict[str, pa.Array] = {}
         for place, field in self._times:

@@ -139,9 +139,10 @@ def _is_distinct(column: pa.ChunkedArray, n_rows: int) -> bool:
 
 def _may_be_id(field: Field, seen: Peeked) -> bool:
     """Named as one; or large numbers that repeat, as few measurements do."""
-    values, n_levels = _whole_numbers(seen.sample[field]), seen.n_levels[field]
-    large = len(values) and values.min() >= 10_000 and n_levels and 4 * n_levels < len(values)
-    return bool(len(values) and (large or _ID_NAME.search(field.name)))
+    if not len(values := _whole_numbers(seen.sample[field])):
+        return False
+    large = np.median(values) >= 10_000 and 4 * len(np.unique(values)) < len(values)
+    return bool(large or _ID_NAME.search(field.name))
 
 
 def _n_classes(seen: Peeked) -> float:

@@ -104,7 +104,7 @@ class Step(Protocol):
         """Each output, for one batch."""
 
     def shortcut(self, node: "Node") -> Shortcut | None:
-        """A faster way than `encode` for a single value, if the node has one input and such a way."""
+        """A faster way than `encode` for a single value of its one input, if there is any."""
 
     def inverse_type(self, node: "Node") -> pa.DataType | None:
         """None if there is no inverse. Otherwise the step has `decode(node, fields, rows)`, which

@@ -90,7 +90,7 @@ def folded(work: Work, finish: Callable[..., Array], weights: Array | None = Non
     def counted(codes: Array, n_levels: int) -> list[pa.Array]:
         cells = np.multiply(codes, 2 * FOLDS, dtype=np.result_type(codes, np.int32))
         cells += fold_and_label
-        seen = np.bincount(cells, weights, (n_levels or int(codes.max()) + 1) * 2 * FOLDS)
+        seen: Array = np.bincount(cells, weights, (n_levels or int(codes.max()) + 1) * 2 * FOLDS)
         seen = seen.astype(np.float32).reshape(-1, FOLDS, 2)
         no, yes = ((seen[..., n] @ ones)[:, None] - seen[..., n] for n in (0, 1))
         cells >>= 1
@@ -231,7 +231,10 @@ def sparse_one_hot(work: Work) -> Case:
         entries = np.ones(len(codes), np.float32), np.asarray(codes), starts
         return [import_module("scipy.sparse").csr_matrix(entries)]
 
-    peers = [p._replace(run=lambda t, p=p: p.run(t)[0]) for p in _coding(work, matrix)]
+    def alone(peer: Peer) -> Peer:
+        return peer._replace(run=lambda given: peer.run(given)[0])
+
+    peers = list(map(alone, _coding(work, matrix)))
     step = hc.OneHotEncoder(ALL).set_output(transform="sparse")
     return Case(step, peers, lambda ours, theirs: (ours.sum(0) == theirs.sum(0)).all())
 

@@ -105,7 +105,10 @@ def _bins(axes: Any, node: Node, values: Array | None) -> None:
         style = {"color": ORANGE, "linewidth": 1 if len(edges) < 40 else 0.3}
         axes.vlines(edges, 0, 1, transform=axes.get_xaxis_transform(), **style)
     if unit > 1e9:
+        from matplotlib.dates import ConciseDateFormatter
+
         axes.xaxis_date()
+        axes.xaxis.set_major_formatter(ConciseDateFormatter(axes.xaxis.get_major_locator()))
 
 
 def _shown_levels(node: Node) -> tuple[Array, list[str]]:

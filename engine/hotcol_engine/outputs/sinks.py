@@ -278,7 +278,7 @@ class ArrowSink(FileSink):
 
     def prepare(self, first_row: int, table: pa.Table) -> pa.Table:
         return _storable(
-            table, lambda f: f.name not in self._passed and getattr(f.type, "ordered", 0)
+            table, lambda f: f.name not in self._passed and getattr(f.type, "ordered", False)
         )
 
     def commit(self, prepared: pa.Table) -> None:
