@@ -71,6 +71,10 @@ def _stamps(files: Files) -> list[Any]:
     return [(str(file.path.resolve()), file.partitions, file.stamp) for file in files.files]
 
 
+def _is_short(n_rows: int, names: list[str]) -> bool:
+    return n_rows * (2 if len(names) > 100 else 1) < _SMALL_ROWS
+
+
 class Job:
     """Making one checks the paths, so that no long fit ends at an output that is taken."""
 
@@ -181,7 +185,7 @@ class Job:
 
     def _is_small(self) -> bool:
         if frame := self.input.frame:
-            return frame.n_rows * (8 if len(frame.names) > 100 else 1) < _SMALL_ROWS
+            return _is_short(frame.n_rows, frame.names)
         files = self.input.files.files if self.input.files else []
         return len(files) == 1 and files[0].stamp[0] < _SMALL_BYTES
 
@@ -208,6 +212,12 @@ class Job:
                 source: Source = DaskSource(self.input.given, self._cluster.client, training)
             else:
                 source = self.input.open(read, expected, team, progress)
+            if (
+                source.n_rows is not None
+                and _is_short(source.n_rows, source.names)
+                and not self._cluster
+            ):
+                team.threads = 1
             if isinstance(source, MemorySource):
                 source.whole = self._sink is None
             if self._sink or not source.in_memory:

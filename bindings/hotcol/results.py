@@ -21,12 +21,8 @@ CONTAINERS = ("default", "pandas", "polars", "arrow", *MATRICES)
 def matrix_layout(graph: Graph) -> list[Field]:
     """A matrix's columns are known by position, so they may not depend on what a table has."""
     roles = graph.roles
-    return [
-        field
-        for field in graph.layout
-        if (field.node or field.name not in roles)
-        and all(root.name != graph.target for root in field.roots)
-    ]
+    told = {node for node in graph.nodes if any(root.name == graph.target for root in node.roots)}
+    return [f for f in graph.layout if (f.node not in told if f.node else f.name not in roles)]
 
 
 def encode_to(

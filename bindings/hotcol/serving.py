@@ -12,7 +12,7 @@ from hotcol_engine.cells import is_plain
 from hotcol_engine.columns import CLOCK_TIMES, LOCAL_TIMES, NUMBERS, TEXT, ZONED_TIMES, value_type
 from hotcol_engine.encoding import refuse_output_names
 from hotcol_engine.errors import HotcolError, nearest, show
-from hotcol_engine.graph import Field, Graph, Node, needed_nodes
+from hotcol_engine.graph import Field, Graph, Node, needed_nodes, roots_of
 from hotcol_engine.iso_times import from_iso
 from hotcol_engine.progress import Progress
 from hotcol_engine.rows import Rows, Run
@@ -27,7 +27,7 @@ class Server:
     def __init__(self, graph: Graph) -> None:
         refuse_too_dense(graph.layout, 1)
         self._graph, self._whole = graph, _Program(graph, graph.layout)
-        self._optional = graph.roles & {root.name for f in graph.layout for root in f.roots}
+        self._optional = graph.roles & {root.name for root in roots_of(graph.layout)}
         self._optional -= {f.name for n in graph.nodes for f in n.required} - {graph.target}
         self._programs = {frozenset[str](): self._whole}  # by the roles that a row lacks
 
@@ -53,7 +53,7 @@ class _Program:
 
     def __init__(self, graph: Graph, layout: list[Field]) -> None:
         nodes = needed_nodes(graph, layout)
-        roots = list(dict.fromkeys(root for field in layout for root in field.roots))
+        roots = roots_of(layout)
         fields = [*roots, *(output for node in nodes for output in node.outputs)]
         places = {field: place for place, field in enumerate(fields)}
         self._inputs = [root.name for root in roots]

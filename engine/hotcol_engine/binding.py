@@ -112,7 +112,6 @@ class Binder:
     def _fields(self, node: Node, made: list[Made]) -> list[Field]:
         """A name that comes from the data gives way to others. One that the user chose may not."""
         given_up = set() if node.step.keeps_sources else {field.name for field in node.inputs}
-        kinds = {type_: kind_of(type_) for type_ in {output.type for output in made}}
         for name, type_, _, firm in made:
             if firm and name in self._taken and name not in given_up:
                 raise HotcolError(
@@ -121,7 +120,7 @@ class Binder:
             given_up.discard(name)
             [own] = [name] if firm else unique_names([name], self._taken)
             self._taken.add(own)
-            node.outputs.append(Field(own, node, type_, kinds[type_]))
+            node.outputs.append(Field(own, node, type_, kind_of(type_)))
         return node.outputs
 
     def _replace(self, placed: dict[Any, list[Field]], last: list[Field]) -> None:

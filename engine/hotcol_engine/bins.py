@@ -29,7 +29,9 @@ class Bins:
 
     def __init__(self, edges: list[float], dtype: str) -> None:
         self._edges, self._dtype = edges, dtype
-        self._long = [float(e) for e in edges if isinstance(e, int) and abs(e) >= 2**53]
+        self._all_floats = set(map(type, edges)) == {float}
+        whole = [] if self._all_floats else [edge for edge in edges if isinstance(edge, int)]
+        self._long = [float(edge) for edge in whole if abs(edge) >= 2**53]
         self._typed: dict[tuple[Any, int], tuple[Array, int, int]] = {}
 
     def apply(self, column: Column, team: Team) -> Column:
@@ -78,7 +80,9 @@ class Bins:
         """The padded edges within the type's range, their number, and the number below it."""
         key = dtype, unit
         if key not in self._typed:
-            if dtype.kind == "f":
+            if dtype == np.float64 and self._all_floats:
+                below, top, edges = 0, math.inf, self._edges
+            elif dtype.kind == "f":
                 below, top = 0, math.inf
                 edges = [_float_at_least(edge, dtype.type) for edge in self._edges]
             else:

@@ -5,6 +5,7 @@ arrays are built from their buffers.
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -40,10 +41,15 @@ def enlarged(array: Array, n_used: int, n_needed: int) -> Array:
     return larger
 
 
+@cache
+def arrow_type(dtype: Any) -> pa.DataType:
+    return pa.from_numpy_dtype(np.dtype(dtype))
+
+
 def to_arrow(values: Array, validity: pa.Buffer | None = None) -> pa.Array:
     """Wrap a contiguous array of numbers."""
     buffers = [validity, pa.py_buffer(values)]
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+    return pa.Array.from_buffers(arrow_type(values.dtype), len(values), buffers)
 
 
 def places_among(present: Array) -> pa.Array:
@@ -68,7 +74,7 @@ def bytes_of(strings: pa.Array) -> Array:
 def for_kernel(values: Array) -> Array:
     """A read-only, aligned view: Numba compiles again for each other kind of array."""
     view = values.view() if values.flags.aligned else values.copy()
-    view.flags.writeable = False
+    view.setflags(write=False)
     return view
 
 

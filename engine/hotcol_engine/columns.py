@@ -21,13 +21,27 @@ _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 _SMALL_CHUNK = 4096
 _COMMON_KINDS = {
     **{type_.id: TEXT for type_ in (pa.string(), pa.large_string(), pa.string_view())},
-    **{type_.id: NUMBERS for type_ in (pa.int32(), pa.int64(), pa.float32(), pa.float64())},
+    **{
+        type_.id: NUMBERS
+        for type_ in (pa.uint8(), pa.int32(), pa.int64(), pa.float32(), pa.float64())
+    },
+}
+_WRAPPED = {  # the types that `tidy` has to look at
+    type_.id
+    for type_ in (
+        pa.dictionary(pa.int8(), pa.null()),
+        pa.run_end_encoded(pa.int16(), pa.null()),
+        pa.float16(),
+        pa.uuid(),
+    )
 }
 _is = pa.types
 
 
 def value_type(type_: pa.DataType) -> pa.DataType:
     """The type of the values, under any dictionary, run-end or extension wrapping."""
+    if type(type_) is pa.DataType:
+        return type_
     if isinstance(type_, pa.BaseExtensionType):
         return value_type(type_.storage_type)
     if isinstance(type_, pa.DictionaryType | pa.RunEndEncodedType):
@@ -71,6 +85,8 @@ def describe(type_: pa.DataType) -> str:
 
 def nanoseconds(type_: pa.DataType) -> int:
     """Nanoseconds per unit of a time; 1 for any other type."""
+    if type_.id in _COMMON_KINDS:
+        return 1
     if _is.is_date(type_):
         return 86_400 * 10**9 if _is.is_date32(type_) else 10**6
     return _NANOSECONDS[getattr(type_, "unit", "ns")]
@@ -90,6 +106,8 @@ def alongside(column: Column, out: Array) -> Iterator[tuple[pa.Array, Array]]:
 
 def cut(column: Column, start: int, stop: int) -> Column:
     """Rows `start` to `stop`."""
+    if len(column) == 1 and start <= 0 < len(column[0]) <= stop:
+        return list(column)
     chunks = []
     for chunk in column:
         if start < len(chunk) and stop > 0:
@@ -129,7 +147,7 @@ def _unwrapped(chunk: pa.Array) -> pa.Array:
 
 def tidy(column: Column) -> Column:
     """The same values in chunks that kernels can read, and that are long enough to be worth it."""
-    chunks = [_unwrapped(chunk) for chunk in column if len(chunk)]
+    chunks = [_unwrapped(c) if c.type.id in _WRAPPED else c for c in column if len(c)]
     if len(chunks) < 4:
         return chunks
     joined = []
@@ -144,7 +162,10 @@ def tidy(column: Column) -> Column:
 def all_missing(chunk: pa.Array) -> bool:
     if chunk.null_count == len(chunk):
         return True
-    if not _is.is_floating(value_type(chunk.type)) and not _is.is_dictionary(chunk.type):
+    if not _is.is_floating(value_type(chunk.type)):
+        if not _is.is_dictionary(chunk.type) or not chunk.dictionary.null_count:
+            return False
+    elif _is.is_floating(chunk.type) and (first := chunk[0].as_py()) is not None and first == first:
         return False
     parts = (decoded(_unwrapped(part)) for part in (chunk[:16], chunk))
     return all(pc.all(part.is_null(nan_is_null=True)).as_py() for part in parts)

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+from decimal import Decimal
 from fractions import Fraction
 from itertools import pairwise
 from typing import Any
@@ -107,10 +108,13 @@ def _best_cuts(points: Array, sums: Array, bins: int) -> Array:
 
 def quantile_of(values: Array, share: float) -> Any:
     """Of sorted values, interpolated as NumPy does it. For integers it is an exact Fraction."""
-    place, part = divmod(Fraction(str(share)) * (len(values) - 1), 1)
-    low, high = (Fraction(values[min(at, len(values) - 1)].item()) for at in (place, place + 1))
-    exact = low + (high - low) * part
-    return float(exact) if values.dtype.kind == "f" else exact
+    numerator, whole = Decimal(str(share)).as_integer_ratio()
+    place, part = divmod(numerator * (len(values) - 1), whole)
+    (low, a), (high, b) = (
+        values.item(min(at, len(values) - 1)).as_integer_ratio() for at in (place, place + 1)
+    )
+    exact = low * b * (whole - part) + high * a * part, a * b * whole
+    return exact[0] / exact[1] if values.dtype.kind == "f" else Fraction(*exact)
 
 
 def even_quantiles(values: Array, n_quantiles: int) -> Array:

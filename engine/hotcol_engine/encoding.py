@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from hotcol_engine.columns import Column, all_missing, decoded
 from hotcol_engine.errors import HotcolError, nearest, show
-from hotcol_engine.graph import Field, Graph, Node, lanes_of
+from hotcol_engine.graph import Field, Graph, Node, lanes_of, roots_of
 from hotcol_engine.outputs.sinks import Sink, TableSink
 from hotcol_engine.rows import Rows, Run
 from hotcol_engine.sources.base import Batch, Source
@@ -24,7 +24,8 @@ def layout_for(graph: Graph, source: Source) -> list[Field]:
             raise HotcolError(
                 f"Column {show(name)} was fitted, but is absent{source.where}. {hint}"
             )
-    layout = [field for field in graph.layout if all(r.name in present for r in field.roots)]
+    absent = {root for root in roots_of(graph.layout) if root.name not in present}
+    layout = [field for field in graph.layout if not absent or absent.isdisjoint(field.roots)]
     others = [name for name in source.names if name not in graph.inputs and graph.keep_others]
     refuse_output_names(others, {field.name for field in layout}, source.where)
     if not layout and not others:
@@ -63,7 +64,7 @@ def output_column(rows: Rows, field: Field) -> Column:
 
 def last_batches(run: Run, layout: Sequence[Field | Node]) -> Iterator[Batch]:
     """Start the pass that makes these outputs."""
-    names = [*(root.name for span in layout for root in span.roots), *run.roles]
+    names = [*(root.name for root in roots_of(layout)), *run.roles]
     passed = {span.name for span in layout if isinstance(span, Field) and not span.node}
     run.last_pass, run.source.width = True, max(run.source.width, len(layout))
     run.progress.start("Encoding", run.source.n_rows)

@@ -2,8 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from difflib import get_close_matches
 from functools import cache
 from typing import Any
@@ -64,15 +63,19 @@ def nearest(name: str, names: Iterable[str]) -> str:
     return f"There are: {listed}{', ...' if len(by_case) > 8 else '.'}"
 
 
-@contextmanager
-def reading(origin: object) -> Iterator[None]:
+class reading:
     """Put the file's name to whatever goes wrong while it is read."""
-    try:
-        yield
-    except (HotcolError, MemoryError):
-        raise
-    except (pa.ArrowException, OSError, EOFError) as error:
-        raise HotcolError(f"Cannot read {origin}: {error}") from error
+
+    def __init__(self, origin: object) -> None:
+        self._origin = origin
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        foreign = isinstance(error, (pa.ArrowException, OSError, EOFError))
+        if foreign and not isinstance(error, HotcolError | MemoryError):
+            raise HotcolError(f"Cannot read {self._origin}: {error}") from error
 
 
 def warn(message: str) -> None:

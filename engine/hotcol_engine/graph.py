@@ -237,6 +237,12 @@ class Graph:
         return replace(self, inputs=own, nodes=nodes, layout=[new[f] for f in self.layout])
 
 
+def roots_of(spans: Iterable[Field | Node]) -> list[Field]:
+    """The input columns that any of these comes from."""
+    owners = dict.fromkeys(getattr(span, "node", None) or span for span in spans)
+    return list(dict.fromkeys(root for owner in owners for root in owner.roots))
+
+
 def needed_nodes(graph: Graph, fields: Iterable[Field]) -> list[Node]:
     """Those that it takes to make these fields, in order."""
     last = {field.node for field in fields if field.node}
@@ -244,7 +250,7 @@ def needed_nodes(graph: Graph, fields: Iterable[Field]) -> list[Node]:
     return [node for node in graph.nodes if node in needed]
 
 
-def lanes_of(items: Sequence[Item], roots: Callable[[Item], Iterable[Field]]) -> list[list[Item]]:
+def lanes_of(items: Sequence[Item], roots: Callable[[Item], Sequence[Field]]) -> list[list[Item]]:
     """The items in groups that share no input column, and so can be worked on apart."""
     leaders: dict[Field, Field] = {}
 
@@ -253,13 +259,14 @@ def lanes_of(items: Sequence[Item], roots: Callable[[Item], Iterable[Field]]) ->
             root = leaders[root]
         return root
 
-    firsts = []
+    firsts, last = [], None
     for item in items:
-        first, *others = roots(item)
-        firsts.append(first)
-        for other in others:
-            if leader(other) is not leader(first):
-                leaders[leader(other)] = leader(first)
+        own = roots(item)
+        firsts.append(own[0])
+        for other in own[1:] if own is not last else ():  # a node's outputs share their roots
+            if leader(other) is not leader(own[0]):
+                leaders[leader(other)] = leader(own[0])
+        last = own
     lanes = defaultdict(list)
     for first, item in zip(firsts, items, strict=True):
         lanes[leader(first)].append(item)

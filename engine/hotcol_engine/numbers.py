@@ -6,12 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hotcol_engine.buffers import empty, for_kernel, validity_of, values_of
+from hotcol_engine.buffers import arrow_type, empty, for_kernel, validity_of, values_of
 from hotcol_engine.columns import Column, alongside, cut, decoded, length, nanoseconds
 from hotcol_kernels.jit import Array
 from hotcol_kernels.numeric import read_floats
 
 _is = pa.types
+_COMMON = {arrow_type(name).id: np.dtype(name) for name in ("f8", "f4", "i8", "i4")}
 
 
 class Numbers(NamedTuple):
@@ -21,9 +22,15 @@ class Numbers(NamedTuple):
     nanoseconds: int
 
     def valid(self, rows: Array) -> Array:
-        """Whether each of these rows is not null."""
+        """Whether each of these rows, which rise, is not null."""
         if not self.validity:
             return np.ones(len(rows), bool)
+        if len(rows) == len(self.array):
+            bitmap, first = np.frombuffer(self.array.buffers()[0], np.uint8), self.array.offset
+            bits = np.unpackbits(
+                bitmap[first >> 3 :], count=(first & 7) + len(rows), bitorder="little"
+            )
+            return bits[first & 7 :].view(bool)
         bits, bitmap = rows + self.array.offset, np.frombuffer(self.array.buffers()[0], np.uint8)
         return (bitmap[bits >> 3] >> (bits & 7).astype(np.uint8) & 1).view(bool)
 
@@ -35,6 +42,8 @@ def decimals_as_floats(array: pa.Array) -> pa.Array:
 
 def numbers_of(chunk: pa.Array) -> Numbers:
     """Needs a chunk of numbers, booleans, times or nulls."""
+    if dtype := _COMMON.get(chunk.type.id):  # a wide table asks thousands of times
+        return Numbers(chunk, for_kernel(values_of(chunk, dtype)), validity_of(chunk), 1)
     array = decoded(chunk)
     if _is.is_decimal(array.type):
         array = decimals_as_floats(array)

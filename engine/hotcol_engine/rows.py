@@ -96,7 +96,7 @@ class Rows:
         self._columns: dict[Field, Column] = {}
         self._tokens: dict[Field, Tokens] = {}
         self._codes: dict[_Coded, Array] = {}
-        self._unseen: Counter[Field] = Counter()
+        self._unseen: dict[Field, int] = {}
 
     def stored(self, field: Field) -> list[tuple[str, Column]]:
         """An input column as it is stored, in parts, each with the place that it is from."""
@@ -171,7 +171,7 @@ class Rows:
             )
             n_unseen = self._count_zeros(codes)
         if self.run.last_pass:
-            self._unseen[field] = max(n_unseen, self._unseen[field])
+            self._unseen[field] = max(n_unseen, self._unseen.get(field, 0))
         if unknown == "error" and n_unseen:
             raise self._unseen_error(field, int(codes.argmin()))
         return codes
@@ -186,8 +186,9 @@ class Rows:
 
     def forget(self) -> None:
         """Report the unseen values, and free what was made."""
-        with self.run.lock:
-            self.run.unseen.update(self._unseen)
+        for field, n_rows in self._unseen.items():
+            with self.run.lock:
+                self.run.unseen[field] += n_rows
         for made in (self._stored, self._columns, self._tokens, self._codes, self._unseen):
             made.clear()
 

@@ -14,7 +14,7 @@ from hotcol_engine.numbers import as_floats, is_valid
 from hotcol_engine.rows import Rows, checked_tokens
 from hotcol_engine.states.pool import Moved
 from hotcol_engine.tables import look_up
-from hotcol_engine.team import Team
+from hotcol_engine.team import Team, tiles_of
 from hotcol_engine.vocabulary import Vocabulary
 from hotcol_kernels.jit import Array
 from hotcol_kernels.similarity import LANES, min_hashes, sides_of_planes
@@ -112,5 +112,5 @@ def sim_hash(
     def fill(at: slice) -> None:
         sides_of_planes(vectors(rows, fields, lengths, at), planes, at.start, out, present)
 
-    rows.team.split(rows.n_rows, fill, 8 * len(planes))
+    rows.team.map(fill, tiles_of(rows.n_rows, max((1 << 16) // len(planes), len(fields), 16)))
     return out, present

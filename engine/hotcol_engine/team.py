@@ -3,13 +3,15 @@
 import math
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sized
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from functools import cache, cached_property
 from itertools import count
+from operator import itemgetter
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from hotcol_engine.memory import Budget
 
@@ -122,6 +124,8 @@ class Team:
         self, n_rows: int, function: Callable[[slice], Result], cost: int = 1
     ) -> list[Result]:
         """Run `function` over pieces of rows that each cost about `cost` plain rows."""
+        if 0 < n_rows * cost <= min(_LEAST_PIECE_ROWS, PIECE_ROWS):
+            return [function(slice(0, n_rows))]
         return self.map(function, pieces(n_rows, cost))
 
     def in_turn(
@@ -131,6 +135,9 @@ class Team:
         commit: Callable[[Result], None],
     ) -> None:
         """Prepare items in any order, and commit those of one key in the order given."""
+        if self.threads == 1:
+            deque(map(commit, map(prepare, map(itemgetter(1), items))), 0)  # which holds no batch
+            return
         last: dict[Hashable, Future[None]] = {}
 
         def queue() -> Iterator[tuple[Item, Future[None] | None, Future[None]]]:
@@ -155,6 +162,8 @@ class Team:
         self, made: dict[Any, Future[Any]], key: Hashable, make: Callable[[], Result]
     ) -> Result:
         """What `make` returns, made by the first thread to ask. The others help it meanwhile."""
+        if (future := made.get(key)) and future.done():
+            return cast(Result, future.result())
         mine: Future[Result] = Future()
         future = made.setdefault(key, mine)
         if future is mine:
@@ -219,4 +228,6 @@ def pieces(n_rows: int, cost: int = 1) -> list[slice]:
 
 
 def tiles_of(n_rows: int, size: int) -> list[slice]:
+    if 0 < n_rows <= size:
+        return [slice(0, n_rows)]
     return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]

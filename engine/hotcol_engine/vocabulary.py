@@ -87,10 +87,11 @@ class Vocabulary:
         sizes, slots = np.zeros(6, np.int64), np.zeros(2 * _LEAST_SLOTS, np.uint64)
         sizes[N_CODES], sizes[MAX_HASHED] = 1, _most_keys(_LEAST_SLOTS)
         words, tags, text = (
-            np.zeros(1024, np.uint64),
-            np.zeros(1024, np.int32),
+            np.empty(1024, np.uint64),
+            np.empty(1024, np.int32),
             np.empty(1 << 13, np.uint8),
         )
+        words[0] = tags[0] = 0
         self._table = Table(words, tags, text, slots, np.zeros(1, np.uint32), sizes)
 
     @property

@@ -182,7 +182,7 @@ def quantiles(work: Work, distribution: str = "uniform") -> Case:
 def splines(work: Work) -> Case:
     """Needs no missing values."""
     peers = [_in_sklearn("SplineTransformer", knots="quantile", extrapolation="linear")]
-    return Case(hc.Spline(ALL), peers, _ROUGHLY)
+    return Case(hc.Spline(ALL), peers, _ROUGHLY, like=hc.Spline(ALL, sample_size=None))
 
 
 def ratios(work: Work) -> Case:

@@ -31,17 +31,17 @@ class PandasFrame(Frame):
 
     def column(self, name: str) -> pa.ChunkedArray:
         series = self._series(name)
-        if isinstance(series.dtype, pd.CategoricalDtype):
-            levels = series.cat.categories
+        if isinstance(own := series.array, pd.arrays.ArrowExtensionArray):
+            return own.__arrow_array__()
+        if isinstance(own, pd.Categorical):
+            levels = own.categories
             if isinstance(levels, pd.IntervalIndex):
                 levels = np.array([_interval_text(level) for level in levels], object)
             elif isinstance(levels, pd.PeriodIndex):
                 levels = levels.to_timestamp()
-            codes, values = series.array.codes, from_python(name, levels).combine_chunks()
+            codes, values = own.codes, from_python(name, levels).combine_chunks()
             indices = pa.array(codes, mask=codes < 0 if len(codes) and codes.min() < 0 else None)
-            array = pa.DictionaryArray.from_arrays(
-                indices, values, ordered=series.cat.ordered, safe=False
-            )
+            array = pa.DictionaryArray.from_arrays(indices, values, ordered=own.ordered, safe=False)
             return pa.chunked_array([array])
         if isinstance(series.dtype, pd.SparseDtype):
             series = series.sparse.to_dense()
@@ -59,11 +59,10 @@ class PandasFrame(Frame):
                 series = self._series(name)
                 columns[label] = series if _COPY_ON_WRITE else series.copy()
             else:
-                columns[label] = pd.Series(
-                    _array(values, nullable), self.index, name=label, copy=False
-                )
+                columns[label] = _array(values, nullable)
         if self.single and len(columns) == 1:
-            return next(iter(columns.values()))
+            [(label, column)] = columns.items()
+            return pd.Series(column, self.index, name=label, copy=False)
         return pd.DataFrame(columns, index=self.index, copy=False)
 
     def _series(self, name: str) -> Any:

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from hotcol.job import ALONE, Job
 from hotcol.peeking import peek
-from hotcol_engine.graph import Field, Graph, needed_nodes
+from hotcol_engine.graph import Field, Graph, needed_nodes, roots_of
 
 _MOST_POINTS = 20_000
 
@@ -16,7 +16,7 @@ def sample_of(
     graph: Graph, fields: list[Field], X: Any, y: Any = None
 ) -> tuple[list[pa.ChunkedArray], Field | None, pa.ChunkedArray | None]:
     """Some rows of these fields; and what `y` is, with the same rows of it."""
-    names = list(dict.fromkeys(root.name for field in fields for root in field.roots))
+    names = [root.name for root in roots_of(fields)]
     seen = peek(X, names, _MOST_POINTS, y, graph.reading.get("options"))
     table = pa.table({f.name: seen.sample[f] for f in seen.fields if f in seen.sample})
     part = replace(graph, nodes=needed_nodes(graph, fields), layout=fields, keep_others=False)

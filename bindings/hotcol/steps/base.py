@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from hotcol.estimator import Estimator
 from hotcol.options import check_names, dtype_name, refuse
+from hotcol_engine.buffers import arrow_type
 from hotcol_engine.cells import Shortcut
 from hotcol_engine.columns import Column
 from hotcol_engine.errors import HotcolError, nearest, show
@@ -148,7 +149,7 @@ class Step(Estimator):
             raise refuse(self, "dtype", f"a type that holds {largest:,} exactly")
 
     def _type(self, default: str) -> pa.DataType:
-        return pa.from_numpy_dtype(np.dtype(self.dtype or default))
+        return arrow_type(self.dtype or default)
 
     def _stem(self, node: Node) -> str:
         """How the names of a node's outputs start."""

@@ -6,6 +6,8 @@ from hotcol_engine.states.comoments import Scatter
 from hotcol_kernels.jit import Array
 
 _ROUNDING = 1e-12  # a smaller share of the largest eigenvalue of the correlations is no direction
+_MANY_COLUMNS = 200
+_WELL_APART = 1e-6  # a variance above this share of the largest has its digits without rescaling
 
 
 def signs_of(directions: Array) -> Array:
@@ -41,8 +43,14 @@ def _roots(covariance: Array) -> tuple[Array, Array]:
     return vectors * lengths * scale, vectors / lengths / scale
 
 
-def principal(covariance: Array) -> tuple[Array, Array]:
-    """The directions that have any variance, and those variances."""
+def principal(covariance: Array, n_wanted: int = 0) -> tuple[Array, Array]:
+    """The directions that have any variance, or at least the first of them, and the variances."""
+    if n_wanted and (d := len(covariance)) >= max(_MANY_COLUMNS, 8 * n_wanted):
+        from scipy.linalg import eigh
+
+        values, vectors = eigh(covariance, subset_by_index=(d - n_wanted, d - 1))
+        if values[0] > values[-1] * _WELL_APART:
+            return signed(vectors.T[::-1]), values[::-1]
     _, lengths, directions = np.linalg.svd(_roots(covariance)[0], full_matrices=False)
     return signed(directions), lengths**2
 

@@ -14,6 +14,7 @@ from hotcol_engine.rows import Run
 from hotcol_engine.states.pool import States
 
 _BYTES_PER_SECOND, _SHARE = 1e9, 0.03  # a fit is kept if writing it takes this share of its time
+_NODE_BYTES = 150_000  # as slow to write as a node's small tables
 _SHORT, _LONG = 0.05, 30.0  # seconds: or never, or always
 
 
@@ -56,7 +57,7 @@ class Checkpoint:
         held = [node.step.held(node) for node in graph.nodes]
         if None in held or (seconds < _SHORT and not self._resume):
             return
-        n_bytes = learned_bytes([node.learned for node in graph.nodes])
+        n_bytes = sum(learned_bytes(node.learned) + _NODE_BYTES for node in graph.nodes)
         if (
             self._resume
             or seconds > _LONG

@@ -99,6 +99,8 @@ def _plain(type_: pa.DataType, keep_dictionary: bool) -> pa.DataType:
 def _storable(table: pa.Table, keep_dictionary: Any = lambda field: True) -> pa.Table:
     """A table without dictionaries of views, which no writer takes, or others that it cannot."""
     for number, field in enumerate(table.schema):
+        if type(field.type) is pa.DataType:  # a plain one
+            continue
         if pa.types.is_dictionary(field.type) and not keep_dictionary(field):
             chunks = list(map(decoded, table[number].chunks))
             column = pa.chunked_array(chunks, field.type.value_type)
@@ -154,10 +156,10 @@ def _no_rows(schema: pa.Schema) -> pa.Table:
     return pa.Table.from_batches([], schema)
 
 
-def _parquet_writer(file: Any, table: pa.Table, passed: set[str]) -> pq.ParquetWriter:
+def _parquet_writer(file: Any, table: pa.Table, passed: set[str], short: bool) -> pq.ParquetWriter:
     """A writer with the encodings that suit this table's columns."""
     return pq.ParquetWriter(
-        file, table.schema.with_metadata(_MARK), **parquet_options(table, passed)
+        file, table.schema.with_metadata(_MARK), **parquet_options(table, passed, short)
     )
 
 
@@ -215,7 +217,7 @@ class FolderSink(Sink):
             self.destination.writing_part(name) as path,
             _naming_column(table, pq.write_table),
             open_file(path, "wb") as file,
-            _parquet_writer(file, table, self._passed) as writer,
+            _parquet_writer(file, table, self._passed, True) as writer,
         ):
             writer.write_table(table)
         self.destination.resumable = self.destination.described
@@ -249,7 +251,7 @@ class FileSink(Sink):
     def writing(
         self, schema: pa.Schema, passed: set[str], source: Source, team: Team
     ) -> Iterator[None]:
-        self._passed, self._team = passed, team
+        self._passed, self._team, self._n_rows = passed, team, source.n_rows
         with self.destination.aside() as path, open_file(path, "wb") as self._file:
             try:
                 nothing = self.prepare(0, _no_rows(schema))  # refuses bad types before any work
@@ -269,7 +271,9 @@ class ParquetSink(FileSink):
 
     def commit(self, prepared: pa.Table) -> None:
         with _naming_column(prepared, pq.write_table):
-            self._writer = self._writer or _parquet_writer(self._file, prepared, self._passed)
+            self._writer = self._writer or _parquet_writer(
+                self._file, prepared, self._passed, len(prepared) == self._n_rows
+            )
             self._writer.write_table(prepared)
 
 

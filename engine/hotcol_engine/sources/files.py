@@ -1,10 +1,12 @@
 """What the file formats share: one schema for many files, and Hive's partition columns."""
 
 import copy
+import threading
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -40,6 +42,8 @@ class FileSource(Source):
         super().__init__([*names, *keys], sum(map(sum, self._sizes)), files.label)
         self.filled_files = [file.path for file in self._files] if self.n_rows else []
         self._types: dict[str, pa.DataType] = {k: v.type for k, v in self._partitions.items()}
+        self._held: dict[tuple[Any, ...], Column] = {}  # numbers, for the next pass
+        self._input_bytes, self._held_bytes = sum(file.stamp[0] for file in self._files), 0
 
     @abstractmethod
     def file_parts(
@@ -60,7 +64,7 @@ class FileSource(Source):
             require_unchanged(path, self._files[number].stamp)
             with reading(path):
                 for part in self.file_parts(path, groups, stored, as_keys):
-                    opener = partial(self._open, part, number)
+                    opener = partial(self._open, part, number, last)
                     yield replace(part, open=opener, first_row=before + part.first_row)
 
     def require_unchanged(self) -> None:
@@ -96,17 +100,30 @@ class FileSource(Source):
         shard._partitions = {
             k: v.take(to_arrow(np.array(numbers))) for k, v in self._partitions.items()
         }
+        shard._held, shard._held_bytes = {}, 2**62  # a task makes one pass
         shard._groups, shard.n_rows = list(groups.values()), n_rows
         shard.filled_files = [file.path for file in shard._files]
         return shard
 
-    def _open(self, part: Part, number: int) -> Reader:
-        read_stored = part.open()
+    def _open(self, part: Part, number: int, last: bool) -> Reader:
+        """The numbers of a small input are decoded once. Text has its codes kept instead."""
+        lock, opened, most_bytes = threading.Lock(), cache(part.open), self.batch_bytes // 4
 
         def read(name: str) -> Column:
-            if name not in self._partitions:
-                return read_stored(name)
-            return [self._partitions[name].take(to_arrow(np.full(part.n_rows, number, np.int32)))]
+            if name in self._partitions:
+                rows = np.full(part.n_rows, number, np.int32)
+                return [self._partitions[name].take(to_arrow(rows))]
+            key = number, part.first_row, part.n_rows, name
+            if column := (self._held.pop if last else self._held.get)(key, None):
+                return column
+            with lock:
+                read_stored = opened()
+            column = read_stored(name)
+            small = max(self._input_bytes, self._held_bytes) < most_bytes
+            if small and not last and all(pa.types.is_primitive(chunk.type) for chunk in column):
+                self._held[key] = column
+                self._held_bytes += sum(chunk.get_total_buffer_size() for chunk in column)
+            return column
 
         return read
 

@@ -82,7 +82,7 @@ class Sample:
     def _draw(self, limit: int, task: tuple[Numbers, int, slice]) -> tuple[Array, Array]:
         numbers, first_row, piece = task
         rows, hashes = _pick(first_row + piece.start, piece.stop - piece.start, self._seed, limit)
-        rows = rows + piece.start
+        rows = rows + piece.start if piece.start else rows
         values = numbers.values.take(rows)
         usable = numbers.valid(rows) & np.isfinite(values)
         if not usable.all():

@@ -113,8 +113,9 @@ class PCA(Exact, Compression):
         return len(node.learned["weights"]) if self._by_share else super()._width(node, states)
 
     def _solved(self, node: Node, scatter: Scatter) -> Learned:
-        directions, variances = solving.principal(scatter.covariance)
-        shares = variances / (variances.sum() or 1)
+        covariance, n_wanted = scatter.covariance, 0 if self._by_share else self.n_components or 0
+        directions, variances = solving.principal(covariance, int(n_wanted))
+        shares = variances / (covariance.trace() or 1)
         if self._by_share:
             width = 1 + int((shares.cumsum()[:-1] <= (self.n_components or 0)).sum())
         else:

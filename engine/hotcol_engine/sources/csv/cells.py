@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import islice
+from itertools import chain, islice, pairwise
 from typing import Any
 
 import numpy as np
@@ -137,21 +137,26 @@ def _parse(
 ) -> pa.Table:
     with _arrow_options(path, layout, options) as arrow_options:
         table = arrow_csv.read_csv(pa.BufferReader(pa.py_buffer(block)), *arrow_options)
-    if last and len(table) and not layout.blank_rows:
+    if layout.blank_rows and table[0].null_count:  # from empty lines
+        table = pa.Table.from_arrays([table[0].fill_null(texts([""])[0])], ["0"])
+    if last and len(table):
         _check_end(path, table.slice(max(len(table) - _TABLE_ROWS, 0)), options)
     return table
 
 
-def _without_blank_end(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    """Empty lines come as nulls. Those above the last value become empty cells."""
-    held: list[pa.RecordBatch] = []
-    for batch in batches:
-        filled = pc.indices_nonzero(pc.invert(pc.utf8_is_space(batch[0])))
-        batch = pa.RecordBatch.from_arrays([batch[0].fill_null(texts([""])[0])], ["0"])
-        if end := len(filled) and filled[-1].as_py() + 1:
-            yield from [*held, batch[:end]]
-            held = []
-        held.append(batch[end:])
+def _without_blank_end(blocks: Iterable[tuple[memoryview, bool]]) -> Iterator[memoryview]:
+    """Blank lines are held back until a value follows them."""
+    held = bytearray()
+    for block, _ in blocks:
+        end = len(block)
+        while end and not (tail := bytes(block[max(end - 4096, 0) : end])).strip():
+            end -= len(tail)
+        if end:
+            line = _LINE_END.search(block, end - len(tail) + len(tail.rstrip()))
+            end = line.end() + (block[line.start() :][:2] == b"\r\n") if line else len(block)
+            yield memoryview(held + block[:end]) if held else block[:end]
+            held.clear()
+        held += block[end:]
 
 
 def _parse_spaced(path: Place, layout: Layout, options: ReadOptions) -> Iterator[pa.RecordBatch]:
@@ -180,18 +185,15 @@ def raw_tables(
     if not layout.has_rows:
         return
     size = min(max(BLOCK_BYTES, _COLUMN_BYTES * len(layout.names)), max(most_bytes, 1 << 20))
-    blocks = (
-        partial(_parse, path, layout, options, *own) for own in _blocks(path, layout, options, size)
-    )
-    if layout.spaced_quotes or layout.blank_rows:  # a row's meaning then depends on those after it
-        parsed = (batch for parse in blocks for batch in parse().to_batches())
-        batches = (
-            _parse_spaced(path, layout, options)
-            if layout.spaced_quotes
-            else _without_blank_end(parsed)
-        )
-        blocks = (partial(pa.Table.from_batches, own) for own in _gathered(path, batches, options))
-    yield from blocks
+    if layout.spaced_quotes:
+        for own in _gathered(path, _parse_spaced(path, layout, options), options):
+            yield partial(pa.Table.from_batches, own)
+        return
+    blocks = _blocks(path, layout, options, size)
+    if layout.blank_rows:
+        pairs = pairwise(chain(_without_blank_end(blocks), [None]))
+        blocks = ((block, after is None) for block, after in pairs if block)
+    yield from (partial(_parse, path, layout, options, *own) for own in blocks)
 
 
 def _gathered(
