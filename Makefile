@@ -58,10 +58,14 @@ build/model/modules.json: .venv/installed-dev
 	$(BIN)/python -c "from sentence_transformers import SentenceTransformer as Model; \
 		Model('sentence-transformers/all-MiniLM-L6-v2').save('build/model')"
 
+wheel:
+	$(PYTHON) tests/installed.py $(FROM)
+
 bench-billion: .venv/installed-dev
 	$(BIN)/python -m benchmarks.billion
 
 bench: .venv/installed-dev
+	$(BIN)/python -m compileall -q bindings engine kernels
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/pytest -q benchmarks -k "$(ONLY)" $(OPTIONS)
 
 # The same, with the results written into docs/benchmarks.md.

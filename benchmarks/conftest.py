@@ -40,20 +40,18 @@ def race(request, record):
     work = {key: value for key, value in params.items() if key != "n_columns"}
     outclassed = _outclassed[request.node.originalname, repr(work)]
 
-    def run(ours, peers, goal=None, check=lambda peer, answer: None, note="", rounds=5):
+    def run(ours, peers, goal=None, check=lambda peer, answer: None, note="", quick=False):
         ours()
         if request.config.option.untimed:
             for peer, call in peers.items():
                 assert check(peer, call()) is not False, peer
             return
-        own = Race(ours)
+        own = Race(ours, 1.5 if quick else 4)
         for peer in (peer for peer in peers if peer not in outclassed):
             assert own.enter(peer, peers[peer], check), f"The answer of {peer} differs."
         outclassed.update(p for p in own.seconds if own.seconds[p] > 4 * min(own.seconds.values()))
-        seconds, best = own.run(rounds), min(own.seconds, key=own.seconds.get)
-        record(
-            seconds, best, own.seconds[best], goal, peak_bytes(ours) if rounds > 2 else None, note
-        )
+        seconds, best = own.run(1 if quick else 5), min(own.seconds, key=own.seconds.get)
+        record(seconds, best, own.seconds[best], goal, None if quick else peak_bytes(ours), note)
 
     return run
 

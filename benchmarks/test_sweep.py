@@ -6,11 +6,12 @@ Parquet file, and the command line races a script in a process of its own. Keys 
 letters, 5% missing, with a level for each 200 rows (one-hot: 6). Steps that combine columns get two
 where the others get one. Ten million rows of 1,000 columns would not fit, so the long wide table
 has as many cells as the tall one. MinHash has a twentieth of the rows or of the columns, for
-skrub's sake.
+skrub's sake. Each side has two or three runs, and a peer that takes over 1.5 s has one.
 """
 
 import subprocess
 import sys
+from collections import defaultdict
 from functools import lru_cache, partial
 
 import cloudpickle
@@ -74,6 +75,7 @@ STEPS = {
     "PLS": ("amounts", partial(numbers.components, kind="PLS")),
 }
 COMBINING = ("Cross", "Polynomial", "Interaction", "SimHashEncoder", "PCA", "LDA", "PLS")
+_far_behind = defaultdict(set)  # peers that took ten times the fastest through another interface
 for module in (cases, categories, numbers, formats, sys.modules[__name__]):
     cloudpickle.register_pickle_by_value(module)  # so that a peer's script imports no hotcol
 
@@ -174,13 +176,19 @@ def contenders(interface, work, case, folder):
 
 
 def likely(interface, step, n_rows, n_columns, folder):
-    """The peers that are within 2.5 times the fastest on a smaller table."""
-    smaller = (n_rows, 20) if n_columns > 1 else (max(n_rows // 30, 1000), 1)
+    """The peers that are within twice the fastest on a smaller table."""
+    smaller = (n_rows, 20) if n_columns > 1 else (max(n_rows // 40, 1000), 1)
     work, case, _ = prepared(step, *smaller)
     calls = contenders(interface, work, case, folder)[1]
-    seconds = {name: min(timed(call)[0] for _ in range(2)) for name, call in calls.items()}
+    far = _far_behind[step, n_rows, n_columns]
+    seconds = {
+        name: min(timed(call)[0] for _ in range(2))
+        for name, call in calls.items()
+        if name not in far
+    }
+    far.update(name for name in seconds if seconds[name] > 10 * min(seconds.values()))
     ranked = sorted(seconds, key=seconds.get)
-    return [name for name in ranked if seconds[name] <= 2.5 * seconds[ranked[0]]]
+    return [name for name in ranked if seconds[name] <= 2 * seconds[ranked[0]]]
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -204,7 +212,7 @@ def test_sweep(request, race, record, tmp_path, shape, step, interface):
         return agrees(peer, pq.read_table(answer) if hasattr(answer, "suffix") else answer)
 
     if interface != "CLI":
-        return race(ours, peers, 2, check, rounds=2 if "small" in shape else 1)
+        return race(ours, peers, 2, check, quick=True)
     # A script that imports scikit-learn has lost a second before it starts.
     name = min(peers, key=lambda name: name.startswith(("scikit", "category", "skrub")))
     calls = command_for(case, work, tmp_path), as_script(peers[name], tmp_path / "script")

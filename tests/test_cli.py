@@ -243,3 +243,4 @@ def test_bench_leaves_out_a_peer_that_differs(run, monkeypatch):
         True,
     )
     assert "Did you mean 'frequency'" in run("bench", "--only", "frequence")[1]
+    assert "need DATA" in run("bench", "--target", "label")[1]

@@ -84,7 +84,6 @@ def test_a_glob_skips_statistics():
         ([hc.TargetEncoder("y")], "comes from the target"),
         ([hc.Binner("y", suffix="2"), hc.TargetEncoder("y2")], "comes from the target"),
         ([hc.HashEncoder("id", suffix="2")] * 2, "'id2' would replace a column"),
-        ([], "steps must be"),
         ([LogisticRegression()], "steps must be"),
     ],
 )

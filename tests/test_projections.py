@@ -205,3 +205,11 @@ def test_no_target_becomes_a_feature_or_changes_places(tmp_path):
     step = hc.PLS().fit(X, frame[["x", "y"]])
     with pytest.raises(hc.HotcolError, match="same order"):
         step.partial_fit(X, frame[["y", "x"]])
+
+
+@pytest.mark.parametrize("unit", [1, 1e9])
+def test_a_few_components_of_many_columns_are_the_first_of_all(unit):
+    X = np.random.default_rng(0).normal(size=(400, 210)) * np.r_[unit, np.linspace(3, 1, 209)]
+    few, every = hc.PCA(n_components=3).fit(X), hc.PCA().fit(X)
+    np.testing.assert_allclose(few.components_, every.components_[:3], atol=1e-8)
+    np.testing.assert_allclose(few.explained_variance_ratio_, every.explained_variance_ratio_[:3])

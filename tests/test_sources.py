@@ -164,3 +164,17 @@ def test_one_partition_keeps_the_fitted_keys(tmp_path, inside):
     pq.write_to_dataset(pa.table({"c": list("abc"), "m": [1, 2, 2]}), tmp_path / "run=7", ["m"])
     step = hc.FrequencyEncoder("m", normalize=False).fit(tmp_path / "run=7")
     assert step.transform(tmp_path / "run=7/m=1" / inside).to_pylist() == [{"c": "a", "m": 1}]
+
+
+def test_numbers_of_a_small_file_are_decoded_once(tmp_path, small_batches, monkeypatch):
+    pq.write_table(table := shops(), tmp_path / "in.parquet", row_group_size=1000)
+    asked, read = [], pq.ParquetFile.read_row_groups
+
+    def counted(file, groups, names, **options):
+        asked.extend((group, name) for group in groups for name in names)
+        return read(file, groups, names, **options)
+
+    monkeypatch.setattr(pq.ParquetFile, "read_row_groups", counted)
+    step = hc.Scaler("income")
+    assert_same(step.fit_transform(tmp_path / "in.parquet"), step.fit_transform(table))
+    assert [own for own in sorted(asked) if "income" in own] == [(n, "income") for n in range(3)]

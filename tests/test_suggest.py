@@ -1,5 +1,6 @@
 """Plans that are chosen from the data, and plans as TOML."""
 
+import datetime
 import tomllib
 import warnings
 
@@ -181,3 +182,28 @@ def test_text_stays_as_it_is_in_a_categorical(small_batches, tmp_path, layout, n
     hc.AsCategorical().fit_transform(pa.table({"user": layout(users)}), to=tmp_path / name)
     found = hc.SelectColumns("user").fit_transform(tmp_path / name)
     assert found[0].to_pylist() == users.to_pylist()
+
+
+def test_what_needs_the_users_hand_is_noted():
+    days = [f"2020-{n // 28 + 1:02}-{n % 28 + 1:02}" for n in range(99)]
+    table = pa.table({"day": days, "a:b": np.arange(99) / 2, "on": pa.array([0] * 99, pa.date32())})
+    notes = {note.split()[0]: names for note, names in hc.suggest(table).notes}
+    assert (notes["Text"], notes["LightGBM"]) == (["day"], ["a:b", "on"])
+    with pytest.raises(hc.HotcolError, match="no column but the target"):
+        hc.suggest(table.select(["day"]), "day")
+
+
+def test_a_plan_with_dates_or_an_empty_column_goes_on():
+    table = mixed().drop("wait")
+    plan = hc.suggest(table, "y").fit(table[:2000]).partial_fit(table[2000:])
+    later = table[:2].set_column(3, "nothing", [[1.5, None]])
+    assert plan.transform(later)["nothing"].to_pylist() == ["1.5", None]
+
+
+def test_a_categorical_is_text_again_and_a_delay_comes_back_from_toml(tmp_path):
+    step, users = hc.AsCategorical(), shops().select(["user"])
+    assert step.inverse_transform(step.fit_transform(users)).to_pylist() == users.to_pylist()
+    plan = hc.Plan([hc.TargetEncoder("city", time="at", delay=datetime.timedelta(days=200))])
+    (tmp_path / "plan.toml").write_text(plan.to_toml())
+    again = hc.Plan.from_toml(tmp_path / "plan.toml")
+    assert again.fit_transform(mixed(), "y")["city"] == plan.fit_transform(mixed(), "y")["city"]

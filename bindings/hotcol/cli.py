@@ -17,9 +17,9 @@ from hotcol import options
 from hotcol.commands.paths import (
     checked_save,
     data_and_output,
-    picture,
+    json_at,
+    picture_at,
     refuse_same,
-    report_file,
     sole_writer,
 )
 from hotcol.commands.reading import Reading, option, reads_tables
@@ -130,14 +130,12 @@ def inspect(
     overwrite: Overwrite = False,
 ) -> None:
     """Show what a fit learned: levels, top values, edges, collisions, outputs and size."""
-    with picture(plot, overwrite) as keep:
-        steps = hotcol.load(fitted)
-        described = steps.describe()
-        say(
-            json.dumps(options.as_json(vars(described)), indent=1) if as_json else described,
-            sys.stdout,
-        )
-        keep(steps.plot)
+    save, steps = picture_at(plot, overwrite), hotcol.load(fitted)
+    save(steps.plot)
+    described = steps.describe()
+    say(
+        json.dumps(options.as_json(vars(described)), indent=1) if as_json else described, sys.stdout
+    )
 
 
 @app.command()
@@ -202,18 +200,18 @@ def bench(
     if reading.threads or reading.cluster:
         raise HotcolError("All sides run on this process's CPUs. Limit those, as with taskset.")
     names = command.checked_names(_listed(only))
-    with picture(chart, overwrite) as keep, report_file(as_json, overwrite) as write:
+    save_chart, save_json = picture_at(chart, overwrite), json_at(as_json, overwrite)
+    if data:
         with _calling(hotcol.Plan([]), reading) as call:
-            given = _listed(columns) or ["*"], _listed(categorical) or []
-            table = data and reading.table(data, {})
-            works, used = (
-                command.sampled(table, rows, target, *given, call)
-                if data
-                else (command.generated(rows), {})
-            )
-        results = command.run(works, used, names, lambda line: say(line, sys.stdout))
-        write(results)
-        keep(lambda: command.chart(results))
+            chosen = _listed(columns) or ["*"], _listed(categorical) or []
+            works, used = command.sampled(reading.table(data, {}), rows, target, *chosen, call)
+    elif target or columns or categorical:
+        raise HotcolError("--target, --columns and --categorical need DATA to choose from.")
+    else:
+        works, used = command.generated(rows), {}
+    results = command.run(works, used, names, lambda line: say(line, sys.stdout))
+    save_json(results)
+    save_chart(lambda: command.chart(results))
 
 
 def _print_version(wanted: bool) -> None:

@@ -69,7 +69,7 @@ class Estimator(Transformer, ABC):
         """What `transform` gives a table of this one row, in far less time. Any thread may call it.
 
         A missing value is None, and an absent key is an error, but for the target and other roles.
-        Where the fit saw dates or times, ISO 8601 text is read as one.
+        Where a step read dates or times, ISO 8601 text is read as one. Other values pass unchanged.
         """
         return self._graph.derived(Server)(row)
 

@@ -53,8 +53,8 @@ def collision_facts(buckets: int, fields: list[Field], graph: Graph) -> dict[str
             f"{-math.expm1((n_levels - 1) * stays):.2%} of {n_levels:,} levels share a bucket"
         )
     else:
-        few, many = (1 + math.ceil(math.log1p(-share) / stays) for share in (0.01, 0.1))
-        expected = f"1% of levels share a bucket if there are {few:,}, and 10% if {many:,}"
+        few, many = (1 + math.floor(math.log1p(-share) / stays) for share in (0.01, 0.1))
+        expected = f"under 1% of up to {few:,} levels share a bucket, and under 10% of {many:,}"
     return {"buckets": buckets, "expected collisions": expected}
 
 

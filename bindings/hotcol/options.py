@@ -130,6 +130,8 @@ def check_duration(owner: object, option: str) -> tuple[float, bool]:
     amount, is_duration = value, isinstance(value, np.timedelta64) or not is_finite(value)
     if isinstance(value, datetime.timedelta):
         amount = value // datetime.timedelta.resolution * 1000
+    elif isinstance(value, str) and re.fullmatch(r"PT\d+\.\d+S", value):  # as `as_json` writes it
+        amount = as_number(value)[1]
     elif isinstance(value, str | np.timedelta64):
         units = {"nanoseconds": 1, "microseconds": 10**3, "milliseconds": 10**6} | _UNITS
         found = re.fullmatch(r"\s*(\d+(?:\.\d+)?) *([a-z]+)\s*", str(value), re.IGNORECASE)

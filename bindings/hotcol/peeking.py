@@ -9,8 +9,9 @@ import pyarrow as pa
 from hotcol.job import Call, Job
 from hotcol.steps.choosing import Choice
 from hotcol_engine.columns import NESTED, Column, decoded, kind_of
+from hotcol_engine.errors import HotcolError
 from hotcol_engine.fitting import Recipe
-from hotcol_engine.graph import Field, Learned, Node
+from hotcol_engine.graph import Choose, Field, Learned, Node
 from hotcol_engine.levels import level_type
 from hotcol_engine.states.folds import Groups
 from hotcol_engine.states.pool import States
@@ -34,6 +35,18 @@ class _Peek(Choice):
     @property
     def supervised(self) -> bool:  # type: ignore[override]
         return self.with_target
+
+    def inputs(self, choose: Choose) -> list[list[Field]]:
+        try:
+            return super().inputs(choose)
+        except HotcolError as error:
+            alone = self.columns == ["*"]
+            why = (
+                "there is no column but the target."
+                if alone
+                else str(error).removeprefix("_Peek: ")
+            )
+            raise HotcolError(f"Cannot look at the table: {why}") from None
 
     def needs(self, node: Node, states: States) -> tuple[Any, ...]:
         for field in node.inputs:

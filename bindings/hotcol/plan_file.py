@@ -43,9 +43,7 @@ def _given(estimator: Any) -> dict[str, Any]:
             value = value if "://" in str(value) else os.path.abspath(os.path.expanduser(value))
         if option.default is not MISSING and (value := as_json(value)) != as_json(option.default):
             if value is None or (isinstance(value, list) and None in value):
-                raise refuse(
-                    estimator, option.name, "something that TOML can hold, which has no None"
-                )
+                raise refuse(estimator, option.name, "given in numbers to be written as TOML")
             given[option.name] = value
     return given
 

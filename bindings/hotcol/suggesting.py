@@ -22,11 +22,20 @@ from hotcol.steps.frequency import FrequencyEncoder
 from hotcol.steps.indicators import OneHotEncoder
 from hotcol.steps.target import TargetEncoder
 from hotcol.steps.waves import CyclicEncoder
-from hotcol_engine.columns import CLOCK_TIMES, DURATIONS, NESTED, NUMBERS, TEXT, value_type
+from hotcol_engine.columns import (
+    CLOCK_TIMES,
+    DURATIONS,
+    NESTED,
+    NUMBERS,
+    TEXT,
+    is_string,
+    value_type,
+)
 from hotcol_engine.errors import HotcolError, show, warn
 from hotcol_engine.graph import Field
 from hotcol_engine.numbers import as_floats
 from hotcol_engine.selection import names_meant
+from hotcol_engine.sources.csv.types import partition_values
 from hotcol_engine.team import Team
 from hotcol_engine.vocabulary import Vocabulary
 
@@ -59,6 +68,7 @@ def suggest(
     """A plan for a table or for files, not yet fitted. `print(plan.to_toml())` gives its reasons.
 
     `categorical` names the numbers that are ids. It warns of a column that gives the target away.
+    It reads all the rows, so it uses a stream up.
 
     >>> import pyarrow as pa
     >>> suggest(pa.table({"size": ["S", "L", "S"], "price": [3.5, 8.0, 4.0]})).steps
@@ -71,7 +81,7 @@ def suggest(
 def filled_in(plan: Plan, X: Any, y: Any, call: Call) -> Plan:
     """The plan, which had no steps, with those that suit the table."""
     seen = peek(X, ["*"], _SAMPLE_ROWS, y, call=call)
-    names = [field.name for field in seen.fields]
+    names = [field.name for field in (*seen.fields, seen.target) if field]
     plan.categorical = check_names(plan, "categorical")
     declared = set(names_meant(plan.categorical or [], names, "categorical"))
     if seen.target and seen.target.kind not in (TEXT, NUMBERS):
@@ -87,8 +97,9 @@ def filled_in(plan: Plan, X: Any, y: Any, call: Call) -> Plan:
     plan.steps, plan.target = list(reasoned), str(y) if isinstance(y, str | int) else None
     plan.read = X.options or None if isinstance(X, CSV) else None
     notes = [(sort, groups[sort]) for sort in (KEPT, IDS, CONSTANTS, LISTS) if groups[sort]]
-    if maybe := [f.name for f in sorts if sorts[f] == KEPT and _may_be_id(f, seen)]:
-        notes.append(("Whole numbers that may be ids; if so, declare them categorical", maybe))
+    for note, applies in _ADVICE.items():
+        if found := [field.name for field, sort in sorts.items() if applies(field, sort, seen)]:
+            notes.append((note, found))
     for name, reason in _giveaways(seen, sorts).items():
         notes.append((f"Gives the target away, as {reason}", [name]))
         warn(
@@ -137,12 +148,32 @@ def _is_distinct(column: pa.ChunkedArray, n_rows: int) -> bool:
     return bool(repeats < _ID_REPEATS)
 
 
-def _may_be_id(field: Field, seen: Peeked) -> bool:
+def _may_be_id(field: Field, sort: str, seen: Peeked) -> bool:
     """Named as one; or large numbers that repeat, as few measurements do."""
-    if not len(values := _whole_numbers(seen.sample[field])):
+    if sort != KEPT or not len(values := _whole_numbers(seen.sample[field])):
         return False
     large = np.median(values) >= 10_000 and 4 * len(np.unique(values)) < len(values)
     return bool(large or _ID_NAME.search(field.name))
+
+
+def _may_be_dates(field: Field, sort: str, seen: Peeked) -> bool:
+    if sort not in (IDS, MANY) or not is_string(seen.sample[field].type):
+        return False
+    first = seen.sample[field].drop_null()[:1000].to_pylist()
+    return bool(pa.types.is_temporal(partition_values(first, None).type))
+
+
+def _stops_models(field: Field, sort: str, seen: Peeked) -> bool:
+    odd_type = field.kind not in (TEXT, NUMBERS, None) or pa.types.is_decimal(field.type)
+    odd_name = re.search(r'[,:"\[\]{}]', field.name) and sort != FEW
+    return bool(odd_name or (odd_type and sort in (KEPT, IDS, CONSTANTS, LISTS)))
+
+
+_ADVICE = {
+    "Whole numbers that may be ids; if so, declare them categorical": _may_be_id,
+    "Text that looks like dates; parse it to get calendar parts": _may_be_dates,
+    "LightGBM refuses these names or types; rename, convert or drop them": _stops_models,
+}
 
 
 def _n_classes(seen: Peeked) -> float:
@@ -169,7 +200,9 @@ def _steps(groups: Mapping[str, list[str]], text: list[str], seen: Peeked) -> di
         taken = {field.name for field in (*seen.fields, seen.target) if field}
         suffixes = (f"_period{n if n > 1 else ''}" for n in count(1))
         suffix = next(own for own in suffixes if taken.isdisjoint(name + own for name in times))
-        steps[Binner(times, bins=256, suffix=suffix)] = "How early or late each time is, for trends"
+        steps[Binner(times, bins=1024, strategy="uniform", suffix=suffix)] = (
+            "How early or late each time is"
+        )
     for sort, parts in _PARTS.items():
         if groups[sort]:
             steps[CyclicEncoder(groups[sort], parts)] = f"{sort}: their calendar parts, on circles"

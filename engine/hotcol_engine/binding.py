@@ -99,7 +99,7 @@ class Binder:
                 placed[field] += [field] if step.keeps_sources else []
             made = step.outputs(node, self._states)
             if made is None:
-                self._pending[node] = Field(getattr(step, "name", node.input.name), node)
+                self._pending[node] = Field(step.stem(node), node)
                 placed[node.input].append(self._pending[node])
             for output, field in zip(made or [], self._fields(node, made or []), strict=True):
                 placed[None if output.beside is None else node.inputs[output.beside]].append(field)

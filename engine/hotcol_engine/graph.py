@@ -73,6 +73,9 @@ class Step(Protocol):
     def inputs(self, choose: Choose) -> list[list["Field"]]:
         """The inputs of each of its nodes."""
 
+    def stem(self, node: "Node") -> str:
+        """How the names of a node's outputs start."""
+
     def survey(self, states: "States") -> object:
         """Ask for what must be known of the target and the roles before all else."""
 

@@ -24,6 +24,7 @@ def from_iso(text: str, type_: pa.DataType, name: str) -> pa.Array:
                     return found.cast(pa.time64(own.unit))
                 return pc.assume_timezone(found, zone) if zone and not own.tz else found
     example = "06:30:00" if clock else f"2024-04-01T06:30:00{'+02:00' if zone else ''}"
+    example = example[:10] if pa.types.is_date(type_) else example
     raise HotcolError(
         f"Column {show(name)} held {type_} when fitted, and {show(text)} is no such time. Give "
         f"ISO 8601 text such as {example}{', with its offset' if zone else ', with no offset'}."

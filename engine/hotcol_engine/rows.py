@@ -27,6 +27,7 @@ _Coded = tuple[Field, Vocabulary]
 Keys = Callable[[], Column]  # makes the keys of a field that are not simply its values
 
 BESIDE = "y (as given)"  # a column that travels with a source's rows, and is none of its names
+_FEW_CELLS = 1 << 25  # a job of fewer has little memory to give back, and would soon fault it in
 UNKNOWN = ("encode", "error")  # what may become of an unseen value
 
 
@@ -82,7 +83,7 @@ class Run:
         for vocabulary, all_kept in self._all_kept.items():
             if all_kept and not self.source.in_memory:
                 vocabulary.free_index()
-        if not self.source.in_memory:
+        if not self.source.in_memory and (self.source.n_rows or 0) * self.source.width > _FEW_CELLS:
             pa.default_memory_pool().release_unused()
 
 

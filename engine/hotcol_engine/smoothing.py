@@ -1,14 +1,15 @@
 """From target sums to smoothed means: (sum + m * prior) / (n + m)."""
 
+from functools import reduce
+
 import numpy as np
 
 from hotcol_engine.buffers import empty, zeros
 from hotcol_engine.meaning import Meaning
 from hotcol_engine.team import Team
 from hotcol_kernels.jit import Array
+from hotcol_kernels.smoothing import find_rules
 from hotcol_kernels.target import LEVELS, N_SPREADS, add_folds, smooth_means, sum_spread
-
-LEAST_SMOOTHING, MOST_SMOOTHING = 0.01, 1e4
 
 
 def _work(table: Array) -> Array:
@@ -17,41 +18,6 @@ def _work(table: Array) -> Array:
 
 def _cost(table: Array) -> int:
     return 2 * table.shape[1] * table.shape[2]
-
-
-def _between_rows(spread: Array, within: Array) -> Array:
-    """The variance between levels if each row counts once: one-way analysis of variance."""
-    n_levels, weight, total, squared_weight, explained = spread.T[:5]
-    mean_square = (explained - total**2 / weight) / (n_levels - 1)
-    typical_rows = (weight - squared_weight / weight) / (n_levels - 1)
-    return (mean_square - within) / typical_rows
-
-
-def _between_levels(spread: Array, within: Array) -> Array:
-    """The variance about the prior if each level counts once.
-
-    Chance alone adds within * (1 / n - 1 / all rows) to a mean's squared distance from the prior.
-    """
-    n_levels, weight, total = spread.T[:3]
-    inverse, mean, squared_mean = spread.T[5:] / n_levels
-    prior = total / weight
-    return squared_mean - prior * (2 * mean - prior) - within * (inverse - 1 / weight)
-
-
-def _estimate(spread: Array, squares: Array, n_rows: Array) -> Array:
-    """m = variance within levels / the larger of two estimates of the variance between them.
-
-    By rows, a few huge levels near the prior hide the spread of the small ones, which are those
-    that m moves. By levels, the noise of many tiny ones can hide that of all the rest. Either
-    failure would flatten the column, while the model that follows can discount a noisy one.
-    """
-    n_levels, weight, explained = spread.T[[0, 1, 4]]
-    within = np.maximum(squares - explained, 0) / (n_rows - n_levels)
-    between = np.fmax(_between_rows(spread, within), _between_levels(spread, within))
-    known = (between > 0) & (n_rows > n_levels) & (n_levels > 1)
-    unit = weight / n_rows  # so that the scale of the weights changes nothing
-    rows = np.where(known, within / between / unit, np.inf)
-    return rows.clip(LEAST_SMOOTHING, MOST_SMOOTHING) * unit
 
 
 def fit_rules(
@@ -68,14 +34,14 @@ def fit_rules(
         sum_spread(table[levels], output, meaning.n_counts, _work(table), out)
         return out
 
-    spread = np.sum(team.split(len(table), add_up, _cost(table)), axis=0)
-    squares, n_weighted = moments @ (1 - np.eye(n_folds, n_folds + 1))
-    squares = spread[:, 2] if meaning.classes else squares  # of zeros and ones
-    n_rows = n_weighted if n_weighted.any() else spread[:, 1]
-    with np.errstate(all="ignore"):
-        auto = smooth == "auto"
-        weights = _estimate(spread, squares, n_rows) if auto else np.full(n_folds + 1, smooth)
-        return np.column_stack([spread[:, 2] / spread[:, 1], weights])
+    spread, rules = (
+        reduce(np.add, team.split(len(table), add_up, _cost(table))),
+        np.empty((n_folds + 1, 2)),
+    )
+    find_rules(
+        spread, moments, bool(meaning.classes), -1.0 if smooth == "auto" else float(smooth), rules
+    )
+    return rules
 
 
 def totals(table: Array, team: Team) -> Array:

@@ -31,16 +31,20 @@ def read_floats(values: Array, validity: int, first_bit: int, out: Array) -> Non
 
 
 @kernel
-def sum_moments(values: Array, shift: float, factor: float, lanes: Array) -> None:
-    """Of the finite values, into (5 x LANES): their number, the sums of d = (value - shift) *
-    factor and of d^2, the least and the greatest.
+def sum_moments(
+    values: Array, validity: int, first_bit: int, shift: float, factor: float, lanes: Array
+) -> None:
+    """Of the finite values that are not null, into (5 x LANES): their number, the sums of
+    d = (value - shift) * factor and of d^2, the least and the greatest.
     """
     counts, sums, squares, lows, highs = lanes[0], lanes[1], lanes[2], lanes[3], lanes[4]
+    flags = scratch(np.int8)
     for first in range(0, len(values), LANES):
         block = values[first : first + LANES]
+        unpack_bits(validity, first_bit + first, len(block), flags)
         for row in range(len(block)):
             value = block[row]
-            finite = abs(value) < np.inf
+            finite = (abs(value) < np.inf) & (flags[row] != 0)
             step = choose(finite, value * factor - shift * factor, 0.0)
             counts[row] += choose(finite, 1.0, 0.0)
             sums[row] += step

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from hotcol_kernels.jit import Array, Word, i64, inline, kernel, u32, u64
+from hotcol_kernels.jit import BLOCK, Array, Word, i64, inline, kernel, stage, u32, u64
 from hotcol_kernels.machine import choose, scratch
 
+_FEW_DIMENSIONS = 8
 LANES = 32  # hashes that are made together; their numbers are padded to a multiple
 _FACTOR = u64(0x9E3779B97F4A7C15)
 
@@ -51,6 +52,31 @@ def min_hashes(
                 out[lanes + lane, first + value] = least[lane] >> u32(1)
 
 
+@stage
+def _sides_by_rows(vectors: Array, planes: Array, first: int, out: Array, present: Array) -> None:
+    """The same sums, along a block of rows: short vectors would leave the lanes little to do."""
+    sums, values = scratch(np.float64), scratch(np.float64)
+    size = BLOCK // len(planes)
+    for start in range(0, len(vectors), size):
+        block = vectors[start : start + size]
+        for dimension in range(len(planes)):
+            line = values[dimension * size :]
+            for row in range(len(block)):
+                line[row] = block[row, dimension]
+        for bit in range(len(out)):
+            for row in range(len(block)):
+                sums[row] = 0.0
+            for dimension in range(len(planes)):
+                line, normal = values[dimension * size :], planes[dimension, bit]
+                for row in range(len(block)):
+                    sums[row] += line[row] * normal
+            sides, known = out[bit, first + start :], present[first + start :]
+            for row in range(len(block)):
+                sides[row] = sums[row] > 0
+            for row in range(len(block) if bit == 0 else 0):
+                known[row] = sums[row] == sums[row]
+
+
 @kernel
 def sides_of_planes(vectors: Array, planes: Array, first: int, out: Array, present: Array) -> None:
     """Fill `out` (bits x rows), from row `first`, with whether each vector lies above each plane.
@@ -58,6 +84,9 @@ def sides_of_planes(vectors: Array, planes: Array, first: int, out: Array, prese
     `planes` is (dimensions x padded bits). The sums have one order, so no cut changes a sign.
     """
     sums = scratch(np.float64)
+    if len(planes) <= _FEW_DIMENSIONS:
+        _sides_by_rows(vectors, planes, first, out, present)
+        return
     for row in range(len(vectors)):
         for lanes in range(0, len(out), LANES):
             for lane in range(LANES):

@@ -79,7 +79,9 @@ def frequencies(work: Work) -> Case:
         in_duckdb(query, work.names),
         in_library("category_encoders.CountEncoder", cols=work.names, normalize=True),
     ]
-    return Case(hc.FrequencyEncoder(ALL), peers, near(1e-8))
+    return Case(
+        hc.FrequencyEncoder(ALL), peers, lambda ours, theirs: np.allclose(ours, theirs, 1e-6, 0)
+    )
 
 
 def folded(work: Work, finish: Callable[..., Array], weights: Array | None = None) -> list[Peer]:

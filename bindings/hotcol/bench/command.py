@@ -35,6 +35,22 @@ CASES: dict[str, tuple[str, Callable[[Work], Case]]] = {
     "quantile": (AMOUNTS, numbers.quantiles),
     "power": (AMOUNTS, numbers.powers),
 }
+USUAL = list(CASES)  # the others run only if they are named
+CASES |= {
+    "evidence": (IDS, categories.evidence),
+    "ordinal": (IDS, categories.ordinals),
+    "binary": (IDS, categories.binary),
+    "feature-hash": (IDS, categories.hashed_features),
+    "cross": (IDS, categories.hashed_cross),
+    "lookup": (IDS, categories.lookups),
+    "minhash": (IDS, categories.min_hashes),
+    "categorical": (IDS, categories.categoricals),
+    "clip": (AMOUNTS, numbers.winsorized),
+    "log": (AMOUNTS, numbers.logs),
+    "polynomial": (AMOUNTS, numbers.products),
+    "cyclic": (AMOUNTS, numbers.cycles),
+    "positions": (AMOUNTS, numbers.positions),
+}
 MOST_COLUMNS, _FEW_LEVELS = 8, 30
 
 
@@ -88,7 +104,7 @@ def _labels(target: pa.ChunkedArray) -> Any:
 def checked_names(only: list[str] | None) -> list[str]:
     for name in (name for name in only or [] if name not in CASES):
         raise HotcolError(f"There is no comparison {show(name)}. {nearest(name, CASES)}")
-    return only or list(CASES)
+    return only or USUAL
 
 
 def run(
@@ -109,7 +125,7 @@ def run(
     for name in names:
         work = works[CASES[name][0]]
         with warnings.catch_warnings(action="ignore"):
-            timings = _timings(CASES[name][1](work), work)
+            timings = _timings(CASES[name][1], work)
         results.append({"case": name, "rows": work.n_rows, "columns": len(work.names), **timings})
         say("\n".join(lines_of(results[-1])))
     say(f"\nA ratio is that library's time over hotcol's.\n{as_line(machine())}")
@@ -124,15 +140,17 @@ def chart(found: dict[str, Any]) -> Any:
     return plot_ratios(bars_of(results), title)
 
 
-def _timings(case: Case, work: Work) -> dict[str, Any]:
+def _timings(make: Callable[[Work], Case], work: Work) -> dict[str, Any]:
     def ours() -> Any:
         return case.step.fit_transform(work.table, case.y)
 
     try:
-        check = case.check(work)
-    except HotcolError as error:
+        check = (case := make(work)).check(work)
+    except (HotcolError, pa.ArrowException) as error:
         return {"left out": {"hotcol": str(error)}, "peers": {}}
-    race, calls, left_out = Race(ours), case.calls(work), {}
+    race, calls, left_out = Race(ours), case.calls(work), dict[str, str]()
+    if not calls:
+        left_out = dict.fromkeys((peer.name for peer in case.peers), "it is not installed")
     for peer, call in calls.items():
         try:
             if not race.enter(peer, call, check):

@@ -17,8 +17,7 @@ from hotcol_engine.team import available_cpus
 
 Call = Callable[[], Any]
 
-_BRIEF, _LONG = 0.005, 4.0  # seconds: such a call is repeated in each round; or timed only once
-_REPEATS = 10
+_BRIEF, _REPEATS = 0.005, 10  # a call of so few seconds is repeated in each round
 _PACKAGES = (
     "hotcol numba numpy pyarrow polars polars-hash duckdb pandas scikit-learn "
     "category_encoders skrub"
@@ -54,7 +53,7 @@ def peak_bytes(call: Call) -> int | None:
         Path("/proc/self/clear_refs").write_text("5")
         before = resident_bytes("VmRSS")
         call()
-        return resident_bytes() - before
+        return max(resident_bytes() - before, 0)
     return None
 
 
@@ -74,10 +73,10 @@ def as_line(machine: Mapping[str, Any]) -> str:
 
 
 class Race:
-    """`seconds` has each peer's best time so far."""
+    """`seconds` has each peer's best time so far. One that takes `long` is timed only once."""
 
-    def __init__(self, ours: Call) -> None:
-        self._ours, self._peers = ours, dict[str, Call]()
+    def __init__(self, ours: Call, long: float = 4) -> None:
+        self._ours, self._peers, self._long = ours, dict[str, Call](), long
         self.seconds: dict[str, float] = {}
 
     def enter(self, peer: str, call: Call, agrees: Callable[[str, Any], object]) -> bool:
@@ -87,19 +86,19 @@ class Race:
             return False
         del answer
         # A first call can be many times slower, on fresh pages.
-        self.seconds[peer] = min(seconds, _seconds(call)) if seconds < _LONG / 2 else seconds
+        self.seconds[peer] = min(seconds, _seconds(call)) if seconds < self._long / 2 else seconds
         self._peers[peer] = call
         return True
 
     def run(self, rounds: int = 5) -> float:
         """hotcol's time. The peers that are near the fastest run between its rounds."""
         best, fastest = math.inf, min(self.seconds.values(), default=0)
-        rivals = [peer for peer, own in self.seconds.items() if own < min(2 * fastest, _LONG)]
+        rivals = [peer for peer, own in self.seconds.items() if own < min(2 * fastest, self._long)]
         for _ in range(rounds if fastest < 1 else min(rounds, 2)):
             for peer in rivals:
                 self.seconds[peer] = min(self.seconds[peer], _seconds(self._peers[peer]))
             time.sleep(0.02 * (fastest > _BRIEF))  # their threads spin for a moment
             best = min(best, _seconds(self._ours))
-            if best < _LONG / 16:  # again, now that it has its pages back
+            if best < self._long / 16:  # again, now that it has its pages back
                 best = min(best, _seconds(self._ours))
         return best

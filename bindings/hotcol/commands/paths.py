@@ -97,28 +97,32 @@ def sole_writer(given: str) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def picture(path: str | None, overwrite: bool) -> Iterator[Callable[[Callable[[], Any]], None]]:
-    """Checks the path before the work. Gives a function that saves there the figure it is told to
-    make, if there is a path.
-    """
+def picture_at(path: str | None, overwrite: bool) -> Callable[[Callable[[], Any]], None]:
+    """Checks the path before the work. What it gives saves a figure there, if there is a path."""
     if path is None:
-        yield lambda draw: None
-        return
+        return lambda draw: None
     if (format_ := Path(path).suffix[1:].lower()) not in ("png", "svg", "pdf"):
         raise HotcolError(f"A picture's name ends in .png, .svg or .pdf, unlike {show(path)}.")
     require("matplotlib", "plot", "A plot").use("agg")
-    with destination_for(path, overwrite).aside() as staged, staged.open("wb") as file:
-        yield lambda draw: draw().savefig(file, format=format_, dpi=100)
+    destination = destination_for(path, overwrite)
+
+    def save(draw: Callable[[], Any]) -> None:
+        with destination.aside() as staged, staged.open("wb") as file:
+            draw().savefig(file, format=format_, dpi=100)
+
+    return save
 
 
-@contextmanager
-def report_file(path: str | None, overwrite: bool) -> Iterator[Callable[[Any], object]]:
+def json_at(path: str | None, overwrite: bool) -> Callable[[Any], None]:
     """The same for JSON."""
     if path is None:
-        yield lambda results: None
-        return
+        return lambda results: None
     if not path.lower().endswith(".json"):
         raise HotcolError(f"--json takes a name such as results.json, not {show(path)}.")
-    with destination_for(path, overwrite).aside() as staged:
-        yield lambda results: staged.write_text(json.dumps(results, indent=1))
+    destination = destination_for(path, overwrite)
+
+    def save(results: Any) -> None:
+        with destination.aside() as staged:
+            staged.write_text(json.dumps(results, indent=1))
+
+    return save

@@ -36,7 +36,11 @@ def plot_learned(graph: Graph, nodes: list[Node], X: Any, columns: Any) -> Any:
             "There is nothing to plot: that takes bins, target means, scales, splines or "
             "positions. describe() shows what the other steps learned."
         )
-    names = names_meant(as_names(columns) or ["*"], [node.input.name for node in nodes], "plot")
+    names = names_meant(
+        as_names(columns) or ["*"],
+        [node.input.name for node in nodes],
+        "Of the columns that can be plotted",
+    )
     nodes = [node for node in nodes if node.input.name in names]
     shown = nodes[: _MOST_ROWS if columns is None else 4 * _MOST_ROWS]
     fields = list(dict.fromkeys(n.input for n in shown if not isinstance(n.step, Supervised)))
@@ -65,10 +69,13 @@ def _panels(node: Node, values: Array | None) -> list[Callable[..., None]]:
 
 def _outputs(node: Node, values: Array) -> Array:
     """What the node makes of some floats, as (rows x outputs)."""
-    own = Node(node.step, [Field("x0", None, pa.float64(), NUMBERS)], learned=node.learned)
+    own = Node(
+        node.step, [Field(node.input.name, None, pa.float64(), NUMBERS)], learned=node.learned
+    )
     own.outputs = [replace(field, node=own) for field in node.outputs]
-    graph = Graph([node.step], {"x0": own.input}, [own], own.outputs, None, False)
-    made: Array = Job(to_arrow(values), ALONE._replace(container="numpy")).transform(graph)
+    graph = Graph([node.step], {own.input.name: own.input}, [own], own.outputs, None, False)
+    table = pa.Table.from_arrays([to_arrow(values)], [own.input.name])
+    made: Array = Job(table, ALONE._replace(container="numpy")).transform(graph)
     return made
 
 

@@ -29,7 +29,7 @@ def plot_projection(step: Any, X: Any, color: Any) -> Any:
         lines = [as_floats(column.chunks) for column in outputs]
     made, [[axes]] = figure(6.5, 5)
     x, y = lines[0], lines[1] if len(lines) > 1 else np.random.default_rng(0).random(len(lines[0]))
-    stem = words(step._stem(None))
+    stem = words(step.stem(None))
     axes.set(xlabel=f"{stem}_0", ylabel=f"{stem}_1" if len(lines) > 1 else "Spread at random")
     style = {"s": float(np.clip(8000 / len(x), 2, 18)), "linewidths": 0, "alpha": 0.8}
     if field is None or colors is None:

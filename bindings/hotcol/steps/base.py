@@ -151,15 +151,15 @@ class Step(Estimator):
     def _type(self, default: str) -> pa.DataType:
         return arrow_type(self.dtype or default)
 
-    def _stem(self, node: Node) -> str:
+    def stem(self, node: Node) -> str:
         """How the names of a node's outputs start."""
         return f"{node.input.name}{self.suffix or ''}"
 
     def _one(self, node: Node, type_: pa.DataType) -> list[Made]:
-        return [Made(self._stem(node), type_)]
+        return [Made(self.stem(node), type_)]
 
     def _several(self, node: Node, tails: Iterable[object], type_: pa.DataType) -> list[Made]:
-        stem = self._stem(node)
+        stem = self.stem(node)
         return [Made(f"{stem}_{tail}", type_, firm=False) for tail in tails]
 
     def _part(self) -> tuple[Graph, list[Node]]:

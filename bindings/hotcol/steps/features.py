@@ -103,7 +103,7 @@ class FeatureHasher(Sparse):
         return self.buckets
 
     def names(self, node: Node) -> list[str]:
-        stem = self._stem(node)
+        stem = self.stem(node)
         return [f"{stem}_{bucket}" for bucket in range(self.buckets)]
 
     def entries(self, node: Node, rows: Rows) -> Entries:
@@ -117,5 +117,5 @@ class FeatureHasher(Sparse):
         ]
         return merged(parts, dtype, True, rows.team)
 
-    def _stem(self, node: Node) -> str:
+    def stem(self, node: Node) -> str:
         return f"{self.name}{self.suffix or ''}"

@@ -73,7 +73,7 @@ class OneHotEncoder(Pooling, Sparse):
         return max(codebook(node).size - self._n_dropped, 0)
 
     def names(self, node: Node) -> list[str]:
-        book, stem = codebook(node), self._stem(node)
+        book, stem = codebook(node), self.stem(node)
         tails = level_names(level_values(book.vocabulary, book.codes(), self.level_type_of(node)))
         pool = [f"rare_{n}" for n in range(book.pool_size)] if self.unknown_buckets else ["rare"]
         tails[book.pool_start : book.pool_start + book.pool_size] = pool[: book.pool_size]
@@ -166,7 +166,7 @@ class BinaryEncoder(Pooling):
         codes = np.zeros(rows.n_rows)
         for field in fields:
             codes = 2 * codes + _ones(field, rows)
-        places = self._checked_places(node, codes, f"{self._stem(node)}_*", rows)
+        places = self._checked_places(node, codes, f"{self.stem(node)}_*", rows)
         return [[self._levels(node, places)]]
 
     def _layout(self) -> dict[str, Any]:

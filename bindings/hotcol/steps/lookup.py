@@ -64,7 +64,7 @@ class Joined(Step):
         check_choice(self, "unknown", UNKNOWN)
 
     def outputs(self, node: Node, states: States | None) -> list[Made]:
-        stem, fields = self._stem(node), list(self._table(node).schema)[1:]
+        stem, fields = self.stem(node), list(self._table(node).schema)[1:]
         return [Made(f"{stem}_{field.name}", field.type, firm=False) for field in fields]
 
     def learn(self, node: Node, states: States, *filled: Any) -> Learned:

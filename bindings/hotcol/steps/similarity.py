@@ -119,5 +119,5 @@ class SimHashEncoder(Step):
             [to_arrow(own.astype(self.dtype or own.dtype, copy=False), validity)] for own in bits
         ]
 
-    def _stem(self, node: Node) -> str:
+    def stem(self, node: Node) -> str:
         return f"{self.name}{self.suffix or ''}"

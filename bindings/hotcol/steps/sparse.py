@@ -32,7 +32,7 @@ class Sparse(Step):
     def entries(self, node: Node, rows: Rows) -> Entries: ...
 
     def _announce(self, node: Node, dtype: str, lists: bool, with_values: bool) -> list[Made]:
-        stem, type_ = self._stem(node), self._type(dtype)
+        stem, type_ = self.stem(node), self._type(dtype)
         if lists:
             types = {"indices": INDICES} | ({"values": pa.large_list(type_)} if with_values else {})
             return [Made(f"{stem}_{tail}", own, firm=False) for tail, own in types.items()]

@@ -44,6 +44,7 @@ class FileSource(Source):
         self._types: dict[str, pa.DataType] = {k: v.type for k, v in self._partitions.items()}
         self._held: dict[tuple[Any, ...], Column] = {}  # numbers, for the next pass
         self._input_bytes, self._held_bytes = sum(file.stamp[0] for file in self._files), 0
+        self._is_shard = False  # which makes one pass
 
     @abstractmethod
     def file_parts(
@@ -64,7 +65,7 @@ class FileSource(Source):
             require_unchanged(path, self._files[number].stamp)
             with reading(path):
                 for part in self.file_parts(path, groups, stored, as_keys):
-                    opener = partial(self._open, part, number, last)
+                    opener = partial(self._open, part, number, last or self._is_shard)
                     yield replace(part, open=opener, first_row=before + part.first_row)
 
     def require_unchanged(self) -> None:
@@ -100,7 +101,7 @@ class FileSource(Source):
         shard._partitions = {
             k: v.take(to_arrow(np.array(numbers))) for k, v in self._partitions.items()
         }
-        shard._held, shard._held_bytes = {}, 2**62  # a task makes one pass
+        shard._held, shard._is_shard = {}, True
         shard._groups, shard.n_rows = list(groups.values()), n_rows
         shard.filled_files = [file.path for file in shard._files]
         return shard

@@ -1,6 +1,7 @@
 """Each row's fold, and the target's sums per level and fold."""
 
 from contextlib import suppress
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -119,7 +120,8 @@ class Folds:
 
     def moments(self) -> Array:
         """For each fold, a numeric target's sum of squares, and with weights the rows counted."""
-        return np.sum([self._moments[row] for row in sorted(self._moments)], axis=0)
+        total: Array = reduce(np.add, map(self._moments.__getitem__, sorted(self._moments)))
+        return total
 
     def merge(self, other: "Folds") -> None:
         self._moments |= other._moments

@@ -92,7 +92,7 @@ class Extraction(Derived, Wide):
         """The arrays that kernels read, with their shapes for d inputs and k outputs."""
         return [(learned["weights"], (k, d)), (learned["mean"], (d,))]
 
-    def _stem(self, node: Node) -> str:
+    def stem(self, node: Node) -> str:
         return f"{vars(self)['name']}{self.suffix or ''}"
 
     @property
