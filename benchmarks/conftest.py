@@ -50,7 +50,8 @@ def race(request, record):
         for peer in (peer for peer in peers if peer not in outclassed):
             assert own.enter(peer, peers[peer], check), f"The answer of {peer} differs."
         outclassed.update(p for p in own.seconds if own.seconds[p] > 4 * min(own.seconds.values()))
-        seconds, best = own.run(1 if quick else 5), min(own.seconds, key=own.seconds.get)
+        rounds = min(int(0.15 / min(own.seconds.values())) + 1, 5) if quick else 5
+        seconds, best = own.run(rounds), min(own.seconds, key=own.seconds.get)
         record(seconds, best, own.seconds[best], goal, None if quick else peak_bytes(ours), note)
 
     return run

@@ -6,7 +6,7 @@ Parquet file, and the command line races a script in a process of its own. Keys 
 letters, 5% missing, with a level for each 200 rows (one-hot: 6). Steps that combine columns get two
 where the others get one. Ten million rows of 1,000 columns would not fit, so the long wide table
 has as many cells as the tall one. MinHash has a twentieth of the rows or of the columns, for
-skrub's sake. Each side has two or three runs, and a peer that takes over 1.5 s has one.
+skrub's sake. Each side has at least two runs, and a peer that takes over 1.5 s has one.
 """
 
 import subprocess

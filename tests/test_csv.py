@@ -6,17 +6,20 @@ import datetime
 import gzip
 import io
 import lzma
+import re
 import zipfile
 
+import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hotcol as hc
-from hotcol_engine.sources.csv import cells
+from hotcol_engine.sources.csv import cells, types
 from hotcol_engine.sources.csv.layout import Layout
 from hotcol_engine.sources.csv.options import ReadOptions
+from hotcol_kernels.csv import last_row_end
 
 CLEAN = "city,n,price,day\nOslo,1,2.5,2024-01-31\nSão Paulo,,1250.75,2024-02-01\nNA,30,,\n"
 ROWS = {
@@ -433,3 +436,31 @@ def test_blocks_are_cut_between_rows(tmp_path_factory, rows, size, end):
         patch.setattr(cells, "_COLUMN_BYTES", 0)
         tables = [parse() for parse in cells.raw_tables(path, layout, ReadOptions(), size)]
     assert [tuple(row.values()) for table in tables for row in table.to_pylist()] == rows
+
+
+@given(
+    st.lists(
+        st.text("0123456789-+.e:/ ", max_size=4)
+        | st.from_regex(r"-?\d{1,17}(\.\d{0,20})?(e[-+]?\d{1,3})?", fullmatch=True),
+        min_size=1,
+        max_size=3,
+    )
+)
+@settings(max_examples=500)
+def test_the_quick_look_at_numbers_is_its_pattern(cells):
+    def all_match(pattern):
+        return all(re.fullmatch(pattern, cell, re.ASCII) for cell in cells if cell)
+
+    whole = r"-?(0|[1-9]\d{0,14})"
+    expected = 1 if all_match(whole) else 2 * all_match(whole + r"(\.\d+)?(e[-+]\d\d?)?")
+    assert types._form(pa.array(["x", *cells])[1:]) == expected
+
+
+@given(
+    st.lists(st.sampled_from([b'"', b",", b"\n", b"\r", b"a", b"abcdefg"]), max_size=60),
+    st.integers(0, 20),
+)
+@settings(max_examples=500)
+def test_skipping_words_finds_the_same_last_row(parts, usual_row):
+    text = np.frombuffer(b"".join(parts), np.uint8)
+    assert last_row_end(text, ord(","), usual_row) == last_row_end(text, ord(","), len(text))

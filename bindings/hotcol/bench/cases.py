@@ -130,8 +130,10 @@ class Case:
 
 
 def _some(column: pa.ChunkedArray) -> Array:
-    plain = column.cast(level_type(column.type)) if pa.types.is_dictionary(column.type) else column
-    return np.asarray(plain)[:: len(column) // _CHECKED_ROWS + 1]
+    some = column.take(np.arange(0, len(column), len(column) // _CHECKED_ROWS + 1))
+    return np.asarray(
+        some.cast(level_type(some.type)) if pa.types.is_dictionary(some.type) else some
+    )
 
 
 def near(tolerance: float, share: float = 1) -> Agree:

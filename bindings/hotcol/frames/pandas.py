@@ -85,7 +85,9 @@ def _array(values: pa.ChunkedArray, nullable: bool) -> Any:
         return plain(values).to_pandas(types_mapper=nullables.get).array
     numbers, missing = to_numpy(values)
     if numbers.dtype.kind == "f":
-        return numbers if missing is None else np.where(missing, np.nan, numbers)
+        if missing is not None:
+            np.putmask(numbers, missing, np.nan)
+        return numbers
     if not nullable:
         return numbers
     return pd.arrays.IntegerArray(

@@ -128,7 +128,9 @@ def _last_row_end(text: bytes, start: int, layout: Layout, options: ReadOptions)
     """A last carriage return may yet be followed by its line feed."""
     if options.quotes is not False and text.find(b'"', start) >= 0:
         start += 3 * text.startswith(codecs.BOM_UTF8, start)
-        return start + last_row_end(np.frombuffer(text, np.uint8)[start:], ord(layout.separator))
+        return start + last_row_end(
+            np.frombuffer(text, np.uint8)[start:], ord(layout.separator), 1 << 16
+        )
     return max(text.rfind(b"\n", start) + 1 or text.rfind(b"\r", start, -1) + 1, start)
 
 

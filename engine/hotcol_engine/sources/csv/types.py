@@ -12,10 +12,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hotcol_engine.buffers import byte_strings, bytes_of, texts
+from hotcol_engine.buffers import byte_strings, bytes_of, for_kernel, texts
 from hotcol_engine.columns import LOCAL_TIMES, NUMBERS, TEXT, ZONED_TIMES
 from hotcol_engine.errors import HotcolError, nearest, show
 from hotcol_engine.sources.csv.dates import ORDERS, as_iso
+from hotcol_kernels.csv import DECIMAL, WHOLE, number_form
 
 BOOLEAN, INTEGER, UNSIGNED, POINT, COMMA = "boolean", "integer", "unsigned", "point", "comma"
 _TIMES = {
@@ -114,16 +115,25 @@ def without(cells: pa.Array, words: pa.Array) -> pa.Array:
     """The cells, null where they are one of these words."""
     if words.equals(_EMPTY):
         kept = pc.binary_length(cells).cast(pa.bool_())
+        if kept.false_count and not (cells.offset or cells.null_count):  # no byte need move
+            buffers = [kept.buffers()[1], *cells.buffers()[1:]]
+            return pa.Array.from_buffers(cells.type, len(cells), buffers)
     else:
         kept = pc.invert(pc.is_in(cells, words))
     return pc.if_else(kept, cells, pa.nulls(1, cells.type)[0]) if kept.false_count else cells
 
 
+def _form(cells: pa.Array) -> int:
+    """See `number_form`. It spares the commonest spellings their patterns."""
+    offsets = np.frombuffer(cells.buffers()[1], np.int32, len(cells) + 1, 4 * cells.offset)
+    return number_form(for_kernel(offsets), for_kernel(bytes_of(cells)))
+
+
 def _without_words(cells: pa.Array) -> pa.Array:
     """Null where a cell is a word for no value. Plain numbers are seen to be none at a glance."""
     data = bytes_of(cells)
-    plain = data.min(initial=255) >= ord(".") and data.max(initial=0) <= ord("9")
-    return without(cells, _EMPTY if plain else _NO_VALUE)
+    digits = data.min(initial=255) >= ord(".") and data.max(initial=0) <= ord("9")
+    return without(cells, _EMPTY if digits or _form(cells) else _NO_VALUE)
 
 
 def _all_match(cells: pa.Array, pattern: str) -> bool:
@@ -173,13 +183,16 @@ def _fitting(cells: pa.Array, readings: Collection[str], lenient: int) -> set[st
     found = {TEXT}
     if not _MAY_BE_VALUE.match(cells[0].as_py()):
         return found.intersection(readings)
-    if set(readings) & set(_NUMBERS) and _all_match(cells, _integer_pattern(lenient)):
+    form = _form(cells)
+    may_be_whole = set(readings) & set(_NUMBERS) and (form != DECIMAL or lenient)
+    if may_be_whole and (form == WHOLE or _all_match(cells, _integer_pattern(lenient))):
         digits = pc.max(pc.binary_length(cells)).as_py()
         if digits <= 15 and not lenient:
             found |= {INTEGER, POINT, COMMA}
             found |= set() if pc.starts_with(cells, "-").true_count else {UNSIGNED}
             return found.intersection(readings)
         found |= {name for name in (INTEGER, UNSIGNED) if _parse(cells, name) is not None}
+    found |= {POINT} if form else set()
     left = set(readings) - found
     if BOOLEAN in left and _all_match(cells, "(?i:true|false)" + ("|0|1" if lenient else "")):
         found.add(BOOLEAN)
@@ -225,6 +238,8 @@ class Votes:
         """Rule readings out. Threads that share `lock` may count batches at once."""
         self.has_cells |= cells.null_count < len(cells)
         if not (before := set(self.readings)) - {TEXT}:
+            return
+        if before - {TEXT} == {POINT} and self._has_values and _form(cells):
             return
         if not len(cells := _without_words(cells).drop_null()):
             return
