@@ -8,7 +8,10 @@ from pathlib import Path
 
 
 def resident_bytes(field="VmHWM"):
-    """From Linux's /proc, or 0. `getrusage` would count the parent's memory at the fork."""
+    """From Linux's /proc, or 0. `getrusage` would count the parent's memory at the fork.
+
+    hotcol's own copy would bring hotcol into the peers' processes.
+    """
     status = Path("/proc/self/status")
     return (
         int(re.search(rf"{field}:\s*(\d+)", status.read_text())[1]) << 10 if status.exists() else 0

@@ -14,4 +14,6 @@ from hotcol.bench.categories import target_means
 @key_cases(many_levels_goal=6)
 def test_target(race_case, kind, n_levels, goal, n_columns):
     work = make_work(kind, n_levels, n_columns)
-    race_case(target_means(work).only("pyarrow", "np.", "Polars", "DuckDB"), work, goal)
+    case = target_means(work).only("pyarrow", "np.", "Polars", "DuckDB")
+    case.step.memory_limit = case.like.memory_limit = "20 GB"  # whatever the peers hold
+    race_case(case, work, goal)

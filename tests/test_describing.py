@@ -115,3 +115,10 @@ def test_an_extraction_in_a_plan_plots_rows():
     plan = every_extraction()[0].fit(shops(), "label")
     drawn = plan.steps_[-1].plot(shops()).axes[0].collections[0].get_offsets()
     np.testing.assert_allclose(drawn[:, 0], plan.transform(shops())["pca_0"], rtol=1e-5)
+
+
+def test_a_plot_reads_csv_as_the_fit_did(tmp_path):
+    (tmp_path / "a.csv").write_text("day,n\n25/01/2024,1\n26/03/2024,2\n")
+    (tmp_path / "b.csv").write_text("day,n\n01/02/2024,1\n02/03/2024,2\n")
+    [axes] = hc.Binner("day").fit(tmp_path / "a.csv").plot(tmp_path / "b.csv").axes
+    assert sum(bar.get_height() for bar in axes.patches) == 2

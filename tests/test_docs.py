@@ -39,7 +39,7 @@ def test_the_plan_file(tmp_path):
 def test_the_commands_and_scripts(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, seed in (("train.csv", 0), ("new.csv", 1)):
-        table = shops(300, seed).select(["city", "income", "label"])
+        table = shops(300, seed)
         arrow_csv.write_csv(table.rename_columns({"label": "y"}), name)
     text = (ROOT / page).read_text("utf-8")
     commands = re.findall(

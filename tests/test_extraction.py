@@ -21,6 +21,7 @@ def test_ica_separates_what_pca_does_not():
     found, mixed = (np.abs(np.corrcoef(own.T, sources.T)[:2, 2:]).max(axis=1).min() for own in made)
     assert found > 0.99 > 0.9 > mixed
     np.testing.assert_allclose(ica.inverse_transform(made[0]), X, atol=1e-3)
+    np.testing.assert_allclose(ica.components_ @ ica.mixing_, np.eye(2), atol=1e-9)
 
 
 @pytest.mark.filterwarnings("ignore:Maximum number")

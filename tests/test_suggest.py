@@ -207,3 +207,16 @@ def test_a_categorical_is_text_again_and_a_delay_comes_back_from_toml(tmp_path):
     (tmp_path / "plan.toml").write_text(plan.to_toml())
     again = hc.Plan.from_toml(tmp_path / "plan.toml")
     assert again.fit_transform(mixed(), "y")["city"] == plan.fit_transform(mixed(), "y")["city"]
+
+
+def test_missing_is_neither_a_level_nor_a_class(monkeypatch):
+    monkeypatch.setattr(hc.suggesting, "_SAMPLE_ROWS", 1000)
+    rng = np.random.default_rng(0)
+    columns = {
+        name: [*rng.integers(0, n, 50_000).astype(str), None]
+        for name, n in (("a", 10), ("b", 11), ("y", 20))
+    }
+    assert chosen(hc.suggest(pa.table(columns), "y")) == [
+        ("OneHotEncoder", "a"),
+        ("TargetEncoder", "b"),
+    ]

@@ -86,6 +86,7 @@ def _described(node: Node, graph: Graph) -> dict[str, Any]:
 
 
 def _size(n_bytes: int) -> str:
+    n_bytes = int(float(f"{n_bytes:.3g}"))
     power = min((len(str(n_bytes)) - 1) // 3, 3)
     return f"{n_bytes / 1000**power:.3g} {('bytes', 'kB', 'MB', 'GB')[power]}"
 

@@ -33,7 +33,7 @@ def level_facts(vocabulary: Vocabulary, counts: Array, type_: pa.DataType) -> di
     known[missing] = 0
     codes, levels = commonest(vocabulary, known, type_, _TOP)
     facts = {
-        "levels": vocabulary.n_codes - 1 - bool(missing),
+        "levels": vocabulary.n_levels,
         "top values": dict(zip(level_names(levels), counts[codes].tolist(), strict=True)),
     }
     return facts | ({"missing": counts.item(missing)} if missing else {})

@@ -25,13 +25,14 @@ _LEAST_SHARE, _CHANCE = 0.02, 1e-9  # of the rows that all have one class; that 
 class Giveaways:
     """A quantity counts by its ranks, so that a few huge values decide nothing."""
 
-    def __init__(self, target: pa.ChunkedArray, as_classes: bool) -> None:
+    def __init__(self, target: pa.ChunkedArray, as_classes: bool, threads: int | None) -> None:
+        self._threads = threads
         self._rows = to_arrow(np.flatnonzero(~missing_rows(target.chunks, Team())))
         self._classes: list[str] = []
         self._outcomes: list[Array] = []
         if len(target := target.take(self._rows)) < _LEAST_ROWS:
             return
-        coder = LabelEncoder(order="frequency" if as_classes else "sorted")
+        coder = LabelEncoder(order="frequency" if as_classes else "sorted", threads=threads)
         self._codes = as_floats(coder.set_output(transform="arrow").fit_transform(target)[0].chunks)
         self._codes = self._codes.astype(np.int64)
         self._counts = counts = np.bincount(self._codes)
@@ -42,15 +43,19 @@ class Giveaways:
         elif len(counts) > 1:
             self._outcomes = [(counts.cumsum() - counts / 2)[self._codes]]
 
-    def reason(self, column: pa.ChunkedArray, n_levels: int | None, is_id: bool) -> str | None:
+    def reason(self, column: pa.ChunkedArray, n_levels: float, is_id: bool) -> str | None:
         """Why the column seems to hold the answer, if it does."""
         if not self._outcomes:
             return None
         column = column.take(self._rows)
         bins = min(max(len(column) // 20, 4), 128)
         ordered = kind_of(column.type) not in (TEXT, None) and not is_id
-        if ordered and (n_levels is None or n_levels > bins):
-            column = Binner(bins=bins).set_output(transform="arrow").fit_transform(column)[0]
+        if ordered and n_levels > bins:
+            column = (
+                Binner(bins=bins, threads=self._threads)
+                .set_output(transform="arrow")
+                .fit_transform(column)[0]
+            )
         if (share := self._explained(column)) >= _EXPLAINED:
             return f"alone it explains {share:.0%} of the target's variance"
         missing = missing_rows(column.chunks, Team())
@@ -63,7 +68,10 @@ class Giveaways:
         return None
 
     def _explained(self, column: pa.ChunkedArray) -> float:
-        step, errors = TargetEncoder(dtype="float64").set_output(transform="numpy"), 0.0
+        step, errors = (
+            TargetEncoder(dtype="float64", threads=self._threads).set_output(transform="numpy"),
+            0.0,
+        )
         for outcome in self._outcomes:
             errors += np.mean((step.fit_transform(column, outcome)[:, 0] - outcome) ** 2)
         return float(1 - errors / sum(outcome.var() for outcome in self._outcomes))

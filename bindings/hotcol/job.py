@@ -98,6 +98,7 @@ class Job:
         read: Mapping[str, Any],
         encode: bool,
         fitted: Callable[[Graph], None] = lambda graph: None,
+        expected: Expected | None = None,
     ) -> tuple[Graph, Any]:
         """The fitted graph and, if asked for, the training rows encoded. `fitted` comes between."""
         steps: list[Any] = list(recipe.steps)
@@ -107,9 +108,10 @@ class Job:
         named += [name for step in steps for name in step.roles]
         later = self._lazy and not any(step.supervised for step in steps)
         lenient = [name for s in steps if s.any_kind for name in as_names(s.columns)]
+        expected = expected or Expected(named, any_kind=lenient)
         with (
             self._checkpoint(lambda: _plan_of(recipe, target, read)) as checkpoint,
-            self._running(steps, read, Expected(named, any_kind=lenient), training=True) as run,
+            self._running(steps, read, expected, training=True) as run,
         ):
             if not (graph := checkpoint and checkpoint.fitted(steps, run)):
                 graph = fit(run, recipe, target, more_passes=encode and not later)

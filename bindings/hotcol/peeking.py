@@ -1,6 +1,6 @@
 """A look at a table of any size in one pass: a sample of its rows, and which levels are few."""
 
-from collections.abc import Mapping
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,8 +11,9 @@ from hotcol.steps.choosing import Choice
 from hotcol_engine.columns import NESTED, Column, decoded, kind_of
 from hotcol_engine.errors import HotcolError
 from hotcol_engine.fitting import Recipe
-from hotcol_engine.graph import Choose, Field, Learned, Node
+from hotcol_engine.graph import Choose, Field, Graph, Learned, Node
 from hotcol_engine.levels import level_type
+from hotcol_engine.sources.csv.source import Expected
 from hotcol_engine.states.folds import Groups
 from hotcol_engine.states.pool import States
 from hotcol_engine.states.sample import RowSample
@@ -22,7 +23,8 @@ class Peeked(NamedTuple):
     fields: list[Field]
     n_rows: int
     sample: dict[Field, pa.ChunkedArray]  # of the target and the fields that are not nested
-    n_levels: dict[Field, int | None]  # of all rows, with missing; None past a few thousand
+    n_levels: dict[Field, float]  # of all rows, without missing; infinite past a few thousand
+    with_missing: set[Field]  # among those of finitely many levels
     target: Field | None
 
 
@@ -59,10 +61,12 @@ class _Peek(Choice):
 
     def learn(self, node: Node, states: States, *filled: Any) -> Learned:
         sample = zip(filled[0].fields, filled[0].columns(), strict=True) if filled else ()
-        n_levels = {s.fields[0]: s.vocabulary and s.vocabulary.n_codes - 1 for s in filled[1:]}
+        found = {state.fields[0]: state.vocabulary for state in filled[1:]}
+        n_levels = {field: own.n_levels if own else math.inf for field, own in found.items()}
+        missing = {field for field, own in found.items() if own and own.missing_code}
         columns = {field: _plain(column, field) for field, column in sample}
         n_rows = states.run.source.n_rows or 0
-        return {"peeked": Peeked(node.inputs, n_rows, columns, n_levels, states.target)}
+        return {"peeked": Peeked(node.inputs, n_rows, columns, n_levels, missing, states.target)}
 
     def kept(self, node: Node) -> list[Field]:
         return node.inputs
@@ -78,12 +82,16 @@ def peek(
     columns: list[str],
     n_rows: int,
     y: Any = None,
-    read: Mapping[str, Any] | None = None,
+    after: Graph | None = None,
     call: Call | None = None,
     most_cells: int = 2**24,
 ) -> Peeked:
-    """`n_rows` is the most to sample, and `read` holds options for CSV files."""
+    """`n_rows` is the most to sample, and CSV files are read as the fit `after` would."""
     step: Any = _Peek(columns, n_rows=n_rows, most_cells=most_cells, with_target=y is not None)
-    graph, _ = Job(X, call or Call()).fit(Recipe([step]), y, None, read or {}, encode=False)
+    read = after.reading.get("options", {}) if after else {}
+    job = Job(X, call or Call())
+    graph, _ = job.fit(
+        Recipe([step]), y, None, read, False, expected=after and Expected.after(after)
+    )
     peeked: Peeked = graph.nodes[0].learned["peeked"]
     return peeked

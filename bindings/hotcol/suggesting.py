@@ -22,6 +22,7 @@ from hotcol.steps.frequency import FrequencyEncoder
 from hotcol.steps.indicators import OneHotEncoder
 from hotcol.steps.target import TargetEncoder
 from hotcol.steps.waves import CyclicEncoder
+from hotcol.text import REFUSED_IN_NAMES
 from hotcol_engine.columns import (
     CLOCK_TIMES,
     DURATIONS,
@@ -100,7 +101,7 @@ def filled_in(plan: Plan, X: Any, y: Any, call: Call) -> Plan:
     for note, applies in _ADVICE.items():
         if found := [field.name for field, sort in sorts.items() if applies(field, sort, seen)]:
             notes.append((note, found))
-    for name, reason in _giveaways(seen, sorts).items():
+    for name, reason in _giveaways(seen, sorts, call.threads).items():
         notes.append((f"Gives the target away, as {reason}", [name]))
         warn(
             f"Column {show(name)} seems to give the target away: {reason}. Unless it is known "
@@ -114,18 +115,18 @@ def _sort_of(field: Field, seen: Peeked, declared: bool) -> str:
     if field.kind == NESTED:
         return LISTS
     n_levels, column = seen.n_levels[field], seen.sample[field]
-    if n_levels == 1:
+    if n_levels + (field in seen.with_missing) == 1:
         return CONSTANTS
     if field.kind not in (TEXT, NUMBERS) and not declared:
         if field.kind in (DURATIONS, CLOCK_TIMES):
             return LENGTHS if field.kind == DURATIONS else CLOCKS
         return MOMENTS if np.nansum(as_floats(column.chunks) % 86_400e9) else DATES
     # Beside a missing value, pandas has no type for booleans that a model takes.
-    unsure = pa.types.is_boolean(value_type(field.type)) and (column.null_count or n_levels == 3)
+    unsure = pa.types.is_boolean(value_type(field.type)) and field in seen.with_missing
     if field.kind == TEXT or declared or unsure or pa.types.is_dictionary(field.type):
         if not declared and _is_distinct(column, seen.n_rows):
             return IDS
-        return FEW if n_levels and n_levels - bool(column.null_count) <= FEW_LEVELS else MANY
+        return FEW if n_levels <= FEW_LEVELS else MANY
     values = _whole_numbers(column)
     counting = len(values) and np.ptp(values) < 2 * seen.n_rows
     numbered = counting or (len(values) and _ID_NAME.search(field.name))
@@ -165,7 +166,7 @@ def _may_be_dates(field: Field, sort: str, seen: Peeked) -> bool:
 
 def _stops_models(field: Field, sort: str, seen: Peeked) -> bool:
     odd_type = field.kind not in (TEXT, NUMBERS, None) or pa.types.is_decimal(field.type)
-    odd_name = re.search(r'[,:"\[\]{}]', field.name) and sort != FEW
+    odd_name = set(field.name) & set(REFUSED_IN_NAMES) and sort != FEW
     return bool(odd_name or (odd_type and sort in (KEPT, IDS, CONSTANTS, LISTS)))
 
 
@@ -182,7 +183,7 @@ def _n_classes(seen: Peeked) -> float:
         seen.target.kind == TEXT or pa.types.is_dictionary(seen.target.type)
     ):
         return 0
-    return seen.n_levels[seen.target] or np.inf
+    return seen.n_levels[seen.target]
 
 
 def _steps(groups: Mapping[str, list[str]], text: list[str], seen: Peeked) -> dict[Step, str]:
@@ -213,10 +214,10 @@ def _steps(groups: Mapping[str, list[str]], text: list[str], seen: Peeked) -> di
     return steps
 
 
-def _giveaways(seen: Peeked, sorts: Mapping[Field, str]) -> dict[str, str]:
+def _giveaways(seen: Peeked, sorts: Mapping[Field, str], threads: int | None) -> dict[str, str]:
     if not seen.target:
         return {}
-    check = Giveaways(seen.sample[seen.target], bool(_n_classes(seen)))
+    check = Giveaways(seen.sample[seen.target], bool(_n_classes(seen)), threads)
     reasons = {
         field.name: check.reason(seen.sample[field], seen.n_levels[field], sort in (FEW, MANY))
         for field, sort in sorts.items()

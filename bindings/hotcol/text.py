@@ -4,16 +4,23 @@ import re
 
 import pyarrow as pa
 
+REFUSED_IN_NAMES = ',:"[]{}'  # by LightGBM
+
+
+def escaped(text: str) -> str:
+    """With no character that could steer a terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
 
 def printable(text: object, most: int = 60) -> str:
     """On one line of bounded length, with control characters escaped."""
-    escaped = "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text)[: most + 1])
-    return escaped if len(escaped) <= most else f"{escaped[: most - 3]}..."
+    line = escaped(str(text)[: most + 1])
+    return line if len(line) <= most else f"{line[: most - 3]}..."
 
 
 def plain_name(name: str) -> str:
     """Without the characters that LightGBM or XGBoost refuses, or changes, in a feature's name."""
-    return re.sub(r'[\s\x00-\x1f,:"\[\]{}]+', "_", name.replace("<", "lt"))
+    return re.sub(rf"[\s\x00-\x1f{re.escape(REFUSED_IN_NAMES)}]+", "_", name.replace("<", "lt"))
 
 
 def _cell(value: object) -> str:

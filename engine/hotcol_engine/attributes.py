@@ -29,8 +29,7 @@ def keyed(table: pa.Table, keep: str | None) -> pa.Table:
         raise HotcolError(f"The table's key {show(name)} must have one value per row.")
     codes = (vocabulary := Vocabulary()).add(tidy(columns[:1]), Team())
     rows = np.flatnonzero(codes != vocabulary.missing_code)
-    n_keys = vocabulary.n_codes - 1 - bool(vocabulary.missing_code)
-    if len(rows) > n_keys:
+    if len(rows) > vocabulary.n_levels:
         rows = rows[::-1] if keep == "last" else rows
         kept = rows[np.unique(codes[rows], return_index=True)[1]]
         if keep is None:

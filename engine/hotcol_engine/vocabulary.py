@@ -100,6 +100,11 @@ class Vocabulary:
         return int(self._table.sizes[N_CODES])
 
     @property
+    def n_levels(self) -> int:
+        """Without missing."""
+        return self.n_codes - 1 - bool(self.missing_code)
+
+    @property
     def nbytes(self) -> int:
         """About what the levels take in a file."""
         return 17 * (self.n_codes - 1) + int(self._table.sizes[N_BYTES])

@@ -19,7 +19,7 @@ from hotcol_engine.team import Team, available_cpus
 from hotcol_kernels.jit import Array
 
 QUERY, SQL = "a query of Polars", "a database of DuckDB"  # what else a peer may take
-FOLDS, SMOOTH = 5, 20
+ALL, FOLDS, SMOOTH = "x*", 5, 20
 _CHECKED_COLUMNS, _CHECKED_ROWS, _POOL_ROWS = 8, 200_000, 5000
 
 Agree = Callable[[Array, Array], bool]  # of one column of hotcol's answer, and a peer's

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 import hotcol as hc
 from hotcol.bench.cases import (
+    ALL,
     FOLDS,
     QUERY,
     SMOOTH,
@@ -27,7 +28,7 @@ from hotcol.bench.cases import (
 from hotcol.bench.formats import PANDAS
 from hotcol_kernels.jit import Array
 
-ALL, BOTH = "x*", "pyarrow + NumPy"
+BOTH = "pyarrow + NumPy"
 
 
 def _is_text(work: Work) -> bool:

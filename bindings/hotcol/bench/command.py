@@ -52,6 +52,7 @@ CASES |= {
     "positions": (AMOUNTS, numbers.positions),
 }
 MOST_COLUMNS, _FEW_LEVELS = 8, 30
+_LONG = 20  # seconds: well past the import that a first call includes
 
 
 def generated(n_rows: int) -> dict[str, Work]:
@@ -72,7 +73,7 @@ def sampled(
     declared = names_meant(categorical, [field.name for field in seen.fields], "categorical")
     chosen: dict[str, dict[str, Any]] = {IDS: {}, FEW: {}, AMOUNTS: {}}
     for field in (field for field in seen.fields if field in seen.sample):
-        column, n_levels = seen.sample[field], seen.n_levels[field] or np.inf
+        column, n_levels = seen.sample[field], seen.n_levels[field]
         is_id = field.name in declared or pa.types.is_dictionary(field.type)
         if n_levels > 1 and (
             is_string(column.type) or (is_id and pa.types.is_integer(column.type))
@@ -80,7 +81,7 @@ def sampled(
             column = column.cast(pa.string()) if is_string(column.type) else column
             chosen[IDS][field.name] = column
             chosen[FEW] |= {field.name: column} if n_levels <= _FEW_LEVELS else {}
-        elif n_levels > 2 and field.kind == NUMBERS:
+        elif n_levels > 1 and field.kind == NUMBERS:
             chosen[AMOUNTS][field.name] = as_floats(column.chunks)
     if not any(chosen.values()):
         raise HotcolError("There is no column of text or numbers that varies, to compare on.")
@@ -148,7 +149,7 @@ def _timings(make: Callable[[Work], Case], work: Work) -> dict[str, Any]:
         check = (case := make(work)).check(work)
     except (HotcolError, pa.ArrowException) as error:
         return {"left out": {"hotcol": str(error)}, "peers": {}}
-    race, calls, left_out = Race(ours), case.calls(work), dict[str, str]()
+    race, calls, left_out = Race(ours, _LONG), case.calls(work), dict[str, str]()
     if not calls:
         left_out = dict.fromkeys((peer.name for peer in case.peers), "it is not installed")
     for peer, call in calls.items():

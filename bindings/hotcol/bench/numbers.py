@@ -11,6 +11,7 @@ import pyarrow as pa
 
 import hotcol as hc
 from hotcol.bench.cases import (
+    ALL,
     QUERY,
     Case,
     Peer,
@@ -26,7 +27,7 @@ from hotcol.bench.formats import NUMPY
 from hotcol_engine.similarity import random_planes
 from hotcol_kernels.jit import Array
 
-ALL, X = "x*", pl.all()
+X = pl.all()
 _ROUGHLY = near(0.05, 0.98)  # samples differ, and so do the precisions
 
 
@@ -126,7 +127,11 @@ def imputed(work: Work, strategy: str = "mean") -> Case:
         _in_sklearn("impute.SimpleImputer", strategy=strategy),
     ]
     value = 0 if strategy == "constant" else None
-    return Case(hc.Imputer(ALL, strategy=strategy, value=value), peers, _ROUGHLY)
+    return Case(
+        hc.Imputer(ALL, strategy=strategy, value=value),
+        peers,
+        _ROUGHLY if strategy == "median" else near(1e-6),
+    )
 
 
 def scaled(work: Work, method: str = "standard") -> Case:
@@ -149,7 +154,9 @@ def scaled(work: Work, method: str = "standard") -> Case:
     }
     function, expression, name = ways[method]
     peers = [in_numpy(function), *_of_all(expression), _in_sklearn(f"{name}Scaler")]
-    return Case(hc.Scaler(ALL, method=method), peers, _ROUGHLY)
+    return Case(
+        hc.Scaler(ALL, method=method), peers, _ROUGHLY if method == "robust" else near(1e-6)
+    )
 
 
 def clipped(work: Work) -> Case:

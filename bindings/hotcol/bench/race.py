@@ -73,7 +73,9 @@ def as_line(machine: Mapping[str, Any]) -> str:
 
 
 class Race:
-    """`seconds` has each peer's best time so far. One that takes `long` is timed only once."""
+    """`seconds` has each peer's best time so far. One that takes half of `long` has no second
+    trial, and one that takes all of it no further round.
+    """
 
     def __init__(self, ours: Call, long: float = 4) -> None:
         self._ours, self._peers, self._long = ours, dict[str, Call](), long

@@ -15,6 +15,7 @@ from numba.core import event
 from hotcol.job import Report
 from hotcol.plan import Plan
 from hotcol.plan_file import noted
+from hotcol.text import escaped
 from hotcol_engine.outputs.local import abandon
 from hotcol_engine.progress import Progress
 from hotcol_engine.selection import as_names
@@ -26,7 +27,7 @@ _GRACE = 0.6  # seconds
 
 def say(message: object, file: Any = None) -> None:
     """Print a line with control characters escaped, so that none can steer the terminal."""
-    text = "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in str(message))
+    text = "\n".join(map(escaped, str(message).split("\n")))
     file = file or sys.stderr
     print(
         text.encode(file.encoding or "utf-8", "backslashreplace").decode(file.encoding or "utf-8"),
@@ -139,7 +140,7 @@ def summarise(report: Report, output: str) -> None:
     encoded = report.rows - report.resumed
     for n_rows, name in unseen[:_MOST_UNSEEN_LINES]:
         say(
-            f"  {repr(name)[1:-1]}: {n_rows:,} rows ({n_rows / encoded:.2%})",
+            f"  {escaped(name)}: {n_rows:,} rows ({n_rows / encoded:.2%})",
             sys.stdout,
         )
     if len(unseen) > _MOST_UNSEEN_LINES:

@@ -34,7 +34,7 @@ def plot_learned(graph: Graph, nodes: list[Node], X: Any, columns: Any) -> Any:
     if not nodes:
         raise HotcolError(
             "There is nothing to plot: that takes bins, target means, scales, splines or "
-            "positions. describe() shows what the other steps learned."
+            "positions. An extraction plots from steps_, and describe() shows every step."
         )
     names = names_meant(
         as_names(columns) or ["*"],

@@ -17,7 +17,7 @@ def sample_of(
 ) -> tuple[list[pa.ChunkedArray], Field | None, pa.ChunkedArray | None]:
     """Some rows of these fields; and what `y` is, with the same rows of it."""
     names = [root.name for root in roots_of(fields)]
-    seen = peek(X, names, _MOST_POINTS, y, graph.reading.get("options"))
+    seen = peek(X, names, _MOST_POINTS, y, graph, ALONE)
     table = pa.table({f.name: seen.sample[f] for f in seen.fields if f in seen.sample})
     part = replace(graph, nodes=needed_nodes(graph, fields), layout=fields, keep_others=False)
     part.fingerprint = {"files": {}, "tables": []}  # the training rows are welcome

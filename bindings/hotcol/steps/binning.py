@@ -14,7 +14,7 @@ from hotcol.facts import as_times
 from hotcol.options import as_json, as_number, check_choice, check_integer, is_finite, refuse
 from hotcol.steps.numeric import Sampled
 from hotcol_engine.bins import MAX_BINS, Bins, bin_dtype
-from hotcol_engine.buffers import texts
+from hotcol_engine.buffers import arrow_type, texts
 from hotcol_engine.cells import Shortcut
 from hotcol_engine.columns import (
     NUMBERS,
@@ -90,7 +90,7 @@ class Binner(Sampled):
     def outputs(self, node: Node, states: States | None) -> list[Made]:
         if self.labels is None:
             return self._one(node, self._type(bin_dtype(self.bins)))
-        index = pa.from_numpy_dtype(np.min_scalar_type(-self.bins))
+        index = arrow_type(np.min_scalar_type(-self.bins))
         return self._one(node, pa.dictionary(index, self._labels().type, ordered=True))
 
     def needs(self, node: Node, states: States) -> tuple[Any, ...]:

@@ -101,6 +101,9 @@ class Coded(Step):
             places += hashes * (codes == 0)
         return places
 
+    def shortcut(self, node: Node) -> Shortcut | None:
+        return self._by_place(node, lambda place: [place])
+
     def _by_place(self, node: Node, outputs: Callable[[int], list[Any]]) -> Shortcut:
         """For outputs that follow from a key's place."""
         book = codebook(node)

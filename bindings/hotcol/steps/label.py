@@ -13,7 +13,6 @@ from hotcol.frames.base import from_python
 from hotcol.options import as_json, check_choice, refuse
 from hotcol.steps.coding import Coded, Pooling
 from hotcol_engine.buffers import to_arrow
-from hotcol_engine.cells import Shortcut
 from hotcol_engine.codebook import Codebook
 from hotcol_engine.columns import NUMBERS, TEXT, Column, describe, is_string, kind_of
 from hotcol_engine.errors import HotcolError, nearest, show
@@ -82,9 +81,6 @@ class LabelEncoder(Pooling):
             return [self._codes_or_null(node, field, rows) for field in node.inputs]
         places = (self._places(node, field, rows, 0) for field in node.inputs)
         return [[to_arrow(own.astype(self.dtype or "int32", copy=False))] for own in places]
-
-    def shortcut(self, node: Node) -> Shortcut:
-        return self._by_place(node, lambda place: [place])
 
     def _layout(self) -> dict[str, Any]:
         return {"by_frequency": self.order == "frequency", "reserve": self.reserve}
@@ -171,9 +167,6 @@ class OrdinalEncoder(Coded):
 
     def encode(self, node: Node, rows: Rows) -> list[Column]:
         return [self._codes_or_null(node, node.input, rows)]
-
-    def shortcut(self, node: Node) -> Shortcut:
-        return self._by_place(node, lambda place: [place])
 
     def _given(self, field: Field) -> Any:
         return self.order.get(field.name) if isinstance(self.order, dict) else self.order

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 import pyarrow as pa
 
+from hotcol_engine.buffers import arrow_type
 from hotcol_engine.columns import Column, all_missing, cut
 from hotcol_engine.sources.base import Part, Source
 from hotcol_kernels.jit import Array
@@ -32,7 +33,7 @@ class MemorySource(Source):
 
     def type(self, name: str) -> pa.DataType:
         if self._floats is not None:
-            return pa.from_numpy_dtype(self._floats.dtype)
+            return arrow_type(self._floats.dtype)
         return self._column(name)[0]
 
     def cells(self, names: Sequence[str]) -> tuple[Array, Array] | None:
