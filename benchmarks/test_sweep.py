@@ -12,7 +12,8 @@ skrub's sake. Each side has at least two runs, and a peer that takes over 1.5 s 
 import subprocess
 import sys
 from collections import defaultdict
-from functools import lru_cache, partial
+from contextlib import suppress
+from functools import cache, lru_cache, partial
 
 import cloudpickle
 import numpy as np
@@ -27,6 +28,7 @@ from hotcol.bench import cases, categories, data, formats, numbers
 from hotcol.bench.cases import QUERY, Work
 from hotcol.bench.formats import ARROW, NUMPY, PANDAS, POLARS, convert
 from hotcol.bench.race import timed
+from hotcol_engine.team import available_cpus
 
 SHAPES = {
     "small": (1000, 1),
@@ -115,10 +117,35 @@ def from_file(peer, source, output):
     return made if hasattr(made, "tocsr") else output
 
 
+class ScriptPickler(cloudpickle.Pickler):
+    """Leaves no name in a peer's script that would import hotcol."""
+
+    def reducer_override(self, thing):
+        if thing is available_cpus:
+            return partial, (int, thing())
+        if thing is cases._pool or thing is cases._database:
+            return cache, (thing.__wrapped__,)
+        return super().reducer_override(thing)
+
+
 def as_script(call, path):
-    path.write_bytes(cloudpickle.dumps(call))
-    command = [sys.executable, "-c", f"import pickle; pickle.load(open({str(path)!r}, 'rb'))()"]
-    return lambda: subprocess.run(command, check=True)
+    """A query that needs no look at its rows imports only Polars."""
+    (peer, source, output), later = call.args, path.with_name("later.parquet")
+    later.unlink(missing_ok=True)
+    query = None
+    with suppress(FileNotFoundError):
+        query = peer.takes == QUERY and peer.run(pl.scan_parquet(later))
+    if isinstance(query, pl.LazyFrame):
+        later.hardlink_to(source)
+        query.serialize(path)
+        script = "import polars; polars.LazyFrame.deserialize(sys.argv[1])"
+        script += f".sink_parquet(sys.argv[2], compression='snappy', engine='{peer.engine}')"
+    else:
+        with path.open("wb") as file:
+            ScriptPickler(file).dump(call)
+        script = "import pickle; pickle.load(open(sys.argv[1], 'rb'))()"
+    script = f"import sys; {script}; assert 'numba' not in sys.modules"
+    return lambda: subprocess.run([sys.executable, "-c", script, path, output], check=True)
 
 
 def command_for(case, work, folder):
@@ -175,17 +202,18 @@ def contenders(interface, work, case, folder):
     ), peers
 
 
+def best_of_two(call):
+    seconds = timed(call)[0]
+    return seconds if seconds > 1.5 else min(seconds, timed(call)[0])
+
+
 def likely(interface, step, n_rows, n_columns, folder):
     """The peers that are within twice the fastest on a smaller table."""
     smaller = (n_rows, 20) if n_columns > 1 else (max(n_rows // 40, 1000), 1)
     work, case, _ = prepared(step, *smaller)
     calls = contenders(interface, work, case, folder)[1]
     far = _far_behind[step, n_rows, n_columns]
-    seconds = {
-        name: min(timed(call)[0] for _ in range(2))
-        for name, call in calls.items()
-        if name not in far
-    }
+    seconds = {name: best_of_two(call) for name, call in calls.items() if name not in far}
     far.update(name for name in seconds if seconds[name] > 10 * min(seconds.values()))
     ranked = sorted(seconds, key=seconds.get)
     return [name for name in ranked if seconds[name] <= 2 * seconds[ranked[0]]]
@@ -197,7 +225,7 @@ def likely(interface, step, n_rows, n_columns, folder):
 @pytest.mark.parametrize("shape", SHAPES)
 def test_sweep(request, race, record, tmp_path, shape, step, interface):
     (n_rows, n_columns), untimed = SHAPES[shape], request.config.option.untimed
-    if untimed and (shape != "small" or (interface == "CLI" and step != "Lookup")):
+    if untimed and (shape != "small" or (interface == "CLI" and step not in ("Lookup", "Scaler"))):
         pytest.skip("One shape shows that the answers agree.")
     if step == "LDA" and n_rows <= n_columns:
         pytest.skip("scikit-learn's fast solver needs more rows than columns.")
@@ -206,16 +234,19 @@ def test_sweep(request, race, record, tmp_path, shape, step, interface):
     names = None if shape == "small" else likely(interface, step, n_rows, n_columns, tmp_path)
     work, case, agrees = prepared(step, n_rows, n_columns)
     ours, peers = contenders(interface, work, case, tmp_path)
-    peers = {name: peers[name] for name in names or peers if name in peers}
+    queries = [peer.name for peer in case.peers if peer.takes == QUERY and interface == "CLI"]
+    peers = {name: peers[name] for name in [*(names or peers), *queries[:1]] if name in peers}
 
     def check(peer, answer):
         return agrees(peer, pq.read_table(answer) if hasattr(answer, "suffix") else answer)
 
     if interface != "CLI":
         return race(ours, peers, 2, check, quick=True)
-    # A script that imports scikit-learn has lost a second before it starts.
-    name = min(peers, key=lambda name: name.startswith(("scikit", "category", "skrub")))
-    calls = command_for(case, work, tmp_path), as_script(peers[name], tmp_path / "script")
-    seconds = [min(timed(call)[0] for _ in range(2)) for call in calls]
-    assert step == "FeatureHasher" or check(name, tmp_path / "theirs.parquet")
-    record(seconds[0], name, seconds[1], 2)
+    # A script starts in a tenth of a second with Polars alone, and in a second with scikit-learn.
+    first = min(peers, key=lambda name: name.startswith(("scikit", "category", "skrub")))
+    seconds = {}
+    for name in dict.fromkeys([first, *queries[:1]]):
+        seconds[name] = best_of_two(as_script(peers[name], tmp_path / "script"))
+        assert step == "FeatureHasher" or check(name, tmp_path / "theirs.parquet")
+    best = min(seconds, key=seconds.get)
+    record(best_of_two(command_for(case, work, tmp_path)), best, seconds[best], 2)

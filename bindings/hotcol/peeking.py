@@ -91,7 +91,7 @@ def peek(
     read = after.reading.get("options", {}) if after else {}
     job = Job(X, call or Call())
     graph, _ = job.fit(
-        Recipe([step]), y, None, read, False, expected=after and Expected.after(after)
+        Recipe([step]), y, None, read, False, expected=Expected.after(after) if after else None
     )
     peeked: Peeked = graph.nodes[0].learned["peeked"]
     return peeked

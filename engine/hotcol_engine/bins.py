@@ -56,7 +56,7 @@ class Bins:
                 exact = decoded(chunk).take(to_arrow(rows)).to_pylist()
                 out[rows] = [bisect_right(self._edges, value or 0) for value in exact]
         return [
-            to_arrow(out, present_bits(numbers.array, n in with_nan))
+            to_arrow(out, present_bits(numbers, n in with_nan, team))
             for n, (numbers, out) in enumerate(parts)
         ]
 

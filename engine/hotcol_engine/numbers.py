@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from hotcol_engine.buffers import arrow_type, empty, for_kernel, validity_of, values_of
 from hotcol_engine.columns import Column, alongside, cut, decoded, length, nanoseconds
+from hotcol_engine.tables import bits_where
+from hotcol_engine.team import Team
 from hotcol_kernels.jit import Array
 from hotcol_kernels.numeric import read_floats
 
@@ -88,15 +89,17 @@ def floats_in(column: Column, rows: slice) -> Array:
     return for_kernel(values_of(part[0], np.float64) if ready else as_floats(part))
 
 
-def present_bits(array: pa.Array, has_nan: bool) -> pa.Buffer | None:
+def present_bits(numbers: Numbers, has_nan: bool, team: Team) -> pa.Buffer | None:
     """A bitmap from bit 0 of the rows that are not missing."""
-    if has_nan:
-        present = pc.invert(array.is_null(nan_is_null=True))
-    elif array.null_count:
-        present = array.is_valid()
-    else:
-        return None
-    return (pa.concat_arrays([present]) if present.offset else present).buffers()[1]
+    array, bits = numbers.array, None
+    if array.null_count:
+        bits = pa.concat_arrays([array.is_valid()]).buffers()[1]
+    if not has_nan:
+        return bits
+    known = bits_where(numbers.values, lambda own: own == own, team)
+    if bits is None:
+        return known
+    return pa.py_buffer(np.frombuffer(known, np.uint8) & np.frombuffer(bits, np.uint8, known.size))
 
 
 def all_wide_integers(column: Column) -> bool:

@@ -162,4 +162,4 @@ def clipped(
         return clip(numbers.values[at], low, high, out)
 
     made = _in_pieces(column, type_, name, team, run)
-    return [_array(out, type_, present_bits(numbers.array, nan)) for numbers, out, nan in made]
+    return [_array(out, type_, present_bits(numbers, nan, team)) for numbers, out, nan in made]

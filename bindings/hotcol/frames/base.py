@@ -6,17 +6,20 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from hotcol_engine.buffers import to_arrow, values_of
-from hotcol_engine.columns import is_view
+from hotcol_engine.buffers import empty, to_arrow, values_of
+from hotcol_engine.columns import alongside, is_view
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.levels import level_type
+from hotcol_engine.numbers import Numbers, numbers_of
 from hotcol_engine.team import Team
+from hotcol_kernels.exact import fill_missing
 from hotcol_kernels.jit import Array
 
 _UNCONVERTIBLE = (pa.ArrowException, ArithmeticError, TypeError, ValueError)
@@ -184,3 +187,18 @@ def to_numpy(values: pa.ChunkedArray) -> tuple[Array, Array | None]:
     bits = values.is_null().combine_chunks()
     missing = np.unpackbits(np.frombuffer(bits.buffers()[1], np.uint8), bitorder="little")
     return np.require(joined, requirements="W"), missing[bits.offset :][: len(bits)].view(bool)
+
+
+def with_nans(values: pa.ChunkedArray, dtype: Any, team: Team) -> Array:
+    """A step's numbers as a writable array of floats that hold them."""
+    if not values.null_count:
+        return to_numpy(values)[0].astype(dtype, copy=False)
+    out = empty(len(values), dtype)
+
+    def fill(numbers: Numbers, own: Array, at: slice) -> None:
+        first_bit, nan = numbers.array.offset + at.start, out.dtype.type(np.nan)
+        fill_missing(numbers.values[at], numbers.validity, first_bit, nan, own[at], None)
+
+    for chunk, own in alongside(values.chunks, out):
+        team.split(len(own), partial(fill, numbers_of(chunk), own))
+    return out

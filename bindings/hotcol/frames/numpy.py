@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from hotcol.frames.base import Frame, Output, from_python, holds_numbers, plain, to_numpy
+from hotcol.frames.base import Frame, Output, from_python, holds_numbers, plain, to_numpy, with_nans
 from hotcol_engine.buffers import empty
 from hotcol_engine.columns import is_vector
 from hotcol_engine.errors import HotcolError, show
@@ -52,15 +53,15 @@ class NumPyFrame(Frame):
             name, values, nullable = output
             if values is not None and is_vector(values.type):
                 cells = pa.chunked_array(map(_cells, values.chunks), values.type.value_type)
-                return _array(cells, False).reshape(-1, values.type.list_size)
+                return _array(cells, False, team).reshape(-1, values.type.list_size)
             if values is not None and pa.types.is_nested(values.type) and not alone:
                 raise HotcolError(
                     f"Column {show(name)} holds lists, which an array of rows by columns cannot. "
                     'For indices and values, ask for set_output(transform="sparse").'
                 )
-            return self._values(name) if values is None else _array(values, nullable)
+            return self._values(name) if values is None else _array(values, nullable, team)
 
-        columns = team.map(array, outputs)
+        columns = team.map(array, outputs, leaf=False)
         if self._as_records:
             named = {output.name: column for output, column in zip(outputs, columns, strict=True)}
             fields = [(name, column.dtype, column.shape[1:]) for name, column in named.items()]
@@ -126,21 +127,20 @@ def _side_by_side(columns: list[Array]) -> Array | None:
     return np.asarray(_Adjacent(columns)).T
 
 
-def _array(values: pa.ChunkedArray, nullable: bool) -> Array:
+def _array(values: pa.ChunkedArray, nullable: bool, team: Team) -> Array:
     """An output that can be missing is a float, whether or not it is here."""
     if pa.types.is_dictionary(values.type):
         values = plain(values).cast(level_type(values.type))
     if not holds_numbers(values):
         return values.to_numpy()
-    numbers, missing = to_numpy(values)
-    if nullable and numbers.dtype.kind != "f":
-        exact = _common_dtype(
-            [numbers if missing is None else numbers[~missing], np.empty(0, "f4")]
-        )
-        numbers = numbers.astype(exact, copy=False)
-    if missing is not None:
-        numbers[missing] = np.nan
-    return numbers
+    dtype = np.dtype(values.type.to_pandas_dtype())
+    if dtype.kind != "f" and not (nullable or values.null_count):
+        return to_numpy(values)[0]
+    if dtype.kind != "f" and dtype.itemsize == 8:
+        ends = [end for end in pc.min_max(values).as_py().values() if end is not None]
+        if max(map(abs, ends), default=0) > 2**53:
+            return np.array([np.nan if own is None else own for own in values.to_pylist()], object)
+    return with_nans(values, np.result_type(dtype, np.float32), team)
 
 
 def _common_dtype(columns: list[Array]) -> np.dtype[Any]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hotcol.frames.base import Frame, Output, from_python, holds_numbers, plain, to_numpy
+from hotcol.frames.base import Frame, Output, from_python, holds_numbers, plain, to_numpy, with_nans
 from hotcol_engine.columns import is_vector
 from hotcol_engine.team import Team
 
@@ -59,7 +59,7 @@ class PandasFrame(Frame):
                 series = self._series(name)
                 columns[label] = series if _COPY_ON_WRITE else series.copy()
             else:
-                columns[label] = _array(values, nullable)
+                columns[label] = _array(values, nullable, team)
         if self.single and len(columns) == 1:
             [(label, column)] = columns.items()
             return pd.Series(column, self.index, name=label, copy=False)
@@ -77,17 +77,15 @@ def _interval_text(interval: Any) -> str:
     return "(["[interval.closed_left] + inside + ")]"[interval.closed_right]
 
 
-def _array(values: pa.ChunkedArray, nullable: bool) -> Any:
+def _array(values: pa.ChunkedArray, nullable: bool, team: Team) -> Any:
     if is_vector(values.type):
         return pd.arrays.ArrowExtensionArray(values)
     if not holds_numbers(values):
         nullables = {pa.bool_(): pd.BooleanDtype()} if nullable else {}
         return plain(values).to_pandas(types_mapper=nullables.get).array
+    if pa.types.is_floating(values.type):
+        return with_nans(values, values.type.to_pandas_dtype(), team)
     numbers, missing = to_numpy(values)
-    if numbers.dtype.kind == "f":
-        if missing is not None:
-            np.putmask(numbers, missing, np.nan)
-        return numbers
     if not nullable:
         return numbers
     return pd.arrays.IntegerArray(

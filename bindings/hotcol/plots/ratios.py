@@ -11,7 +11,7 @@ from hotcol.text import ratio_text
 
 def plot_ratios(bars: Sequence[tuple[str, float, str]], title: str) -> Any:
     """Each bar is some work, its ratio and its peer. A loss points left."""
-    made, [[axes]] = figure(9, 1.3 + 0.3 * len(bars))
+    made, [[axes]] = figure(10, 1.3 + 0.3 * len(bars))
     ratios, places = np.array([bar[1] for bar in bars]), list(range(len(bars)))
     axes.barh(places, ratios - 1, left=1, color=[BLUE if own >= 1 else ORANGE for own in ratios])
     for place, (_, ratio, peer) in enumerate(bars):
@@ -20,7 +20,7 @@ def plot_ratios(bars: Sequence[tuple[str, float, str]], title: str) -> Any:
             label, (max(ratio, 1), place), (4, 0), textcoords="offset points", va="center"
         )
     low, high = ratios.min(initial=1), ratios.max(initial=2)
-    axes.set(xscale="log", xlim=(0.8 * low, high * (high / low) ** 0.4), title=title)
+    axes.set(xscale="log", xlim=(0.8 * low, high * (high / low) ** 0.55), title=title)
     axes.set(ylim=(len(bars) - 0.4, -0.6), xlabel="The fastest peer's time over hotcol's")
     ticks = [
         m * 10.0**e
