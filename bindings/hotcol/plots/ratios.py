@@ -25,7 +25,7 @@ def plot_ratios(bars: Sequence[tuple[str, float, str]], title: str) -> Any:
     ticks = [
         m * 10.0**e
         for e in range(-3, 5)
-        for m in (1, 2, 5)
+        for m in ((1, 2, 5) if high < 300 * low else (1, 3))
         if 0.8 * low <= m * 10.0**e <= 1.5 * high
     ]
     axes.set_xticks(ticks, [f"{tick:g}x" for tick in ticks])
