@@ -26,10 +26,10 @@ class Server:
 
     def __init__(self, graph: Graph) -> None:
         refuse_too_dense(graph.layout, 1)
-        self._graph, self._whole = graph, _Program(graph, graph.layout)
+        self._graph = graph
         self._optional = graph.roles & {root.name for root in roots_of(graph.layout)}
         self._optional -= {f.name for n in graph.nodes for f in n.required} - {graph.target}
-        self._programs = {frozenset[str](): self._whole}  # by the roles that a row lacks
+        self._programs: dict[frozenset[str], _Program] = {}  # by the roles that a row lacks
 
     def __call__(self, row: Mapping[str, Any]) -> dict[str, Any]:
         if not isinstance(row, Mapping):

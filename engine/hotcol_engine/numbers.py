@@ -93,7 +93,8 @@ def present_bits(numbers: Numbers, has_nan: bool, team: Team) -> pa.Buffer | Non
     """A bitmap from bit 0 of the rows that are not missing."""
     array, bits = numbers.array, None
     if array.null_count:
-        bits = pa.concat_arrays([array.is_valid()]).buffers()[1]
+        present = array.is_valid()
+        bits = (pa.concat_arrays([present]) if present.offset else present).buffers()[1]
     if not has_nan:
         return bits
     known = bits_where(numbers.values, lambda own: own == own, team)
