@@ -17,8 +17,9 @@ def pytest_addoption(parser):
     parser.addoption("--publish", action="store_true", help="Put the results in the docs.")
 
 
-@pytest.fixture(scope="session", autouse=True)
+@pytest.fixture(autouse=True)
 def _frozen():
+    gc.collect()
     gc.freeze()  # the libraries' objects, which each collection before a timing would walk
 
 

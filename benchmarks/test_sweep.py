@@ -5,8 +5,12 @@ category_encoders and skrub. Every side starts from that interface and ends in i
 Parquet file, and the command line races a script in a process of its own. Keys are words of 3 to 18
 letters, 5% missing, with a level for each 200 rows (one-hot: 6). Steps that combine columns get two
 where the others get one. Ten million rows of 1,000 columns would not fit, so the long wide table
-has as many cells as the tall one. MinHash has a twentieth of the rows or of the columns, for
-skrub's sake. Each side has at least two runs, and a peer that takes over 1.5 s has one.
+has as many cells as the tall one. Each side has at least two runs, and a peer that takes over 1.5 s has
+one.
+
+For their peers' sake, MinHash has a twentieth of the rows or of the columns. LLE, t-SNE, the
+autoencoder and sentence vectors spend their time in a model, so past the smallest table they run
+through pyarrow alone, on a five-thousandth of the tall table or a fiftieth of the columns.
 """
 
 import subprocess
@@ -14,6 +18,7 @@ import sys
 from collections import defaultdict
 from contextlib import suppress
 from functools import cache, lru_cache, partial
+from pathlib import Path
 
 import cloudpickle
 import numpy as np
@@ -23,6 +28,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import hotcol as hc
+from benchmarks import other_cases
 from benchmarks.data import N_ROWS
 from hotcol.bench import cases, categories, data, formats, numbers
 from hotcol.bench.cases import QUERY, Work
@@ -43,6 +49,8 @@ COLUMNS = {
     "amounts": data.amounts,
     "gaps": partial(data.amounts, missing=0.05),
     "ids": lambda n, k: np.random.default_rng(0).integers(0, 500, (k, n)),
+    "zips": other_cases.zips,
+    "arc": other_cases.arc,
 }
 STEPS = {
     "HashEncoder": ("keys", categories.hashes),
@@ -75,10 +83,24 @@ STEPS = {
     "PCA": ("amounts", numbers.components),
     "LDA": ("amounts", partial(numbers.components, kind="LDA")),
     "PLS": ("amounts", partial(numbers.components, kind="PLS")),
+    "CCA": ("amounts", partial(numbers.components, kind="CCA")),
+    "ICA": ("arc", other_cases.independent),
+    "NMF": ("arc", other_cases.parts),
+    "Autoencoder": ("arc", other_cases.narrowed),
+    "LLE": ("arc", other_cases.unrolled),
+    "TSNE": ("arc", other_cases.neighbours),
+    "TextEmbedding": ("keys", other_cases.sentences),
+    "ZipEncoder": ("zips", other_cases.places),
+    "SelectColumns": ("amounts", other_cases.selected),
+    "DropColumns": ("amounts", other_cases.dropped),
+    "DropCorrelated": ("amounts", other_cases.uncorrelated),
 }
-COMBINING = ("Cross", "Polynomial", "Interaction", "SimHashEncoder", "PCA", "LDA", "PLS")
+COMBINING = ("Cross", "Polynomial", "Interaction", "SimHashEncoder", "PCA", "LDA", "PLS", "CCA")
+COMBINING += ("ICA", "NMF", "Autoencoder", "LLE", "TSNE")
+COMBINING += ("SelectColumns", "DropColumns", "DropCorrelated")
+MODELS = ("Autoencoder", "LLE", "TSNE", "TextEmbedding")
 _far_behind = defaultdict(set)  # peers that took ten times the fastest through another interface
-for module in (cases, categories, numbers, formats, sys.modules[__name__]):
+for module in (cases, categories, numbers, formats, other_cases, sys.modules[__name__]):
     cloudpickle.register_pickle_by_value(module)  # so that a peer's script imports no hotcol
 
 
@@ -100,7 +122,12 @@ def prepared(step, n_rows, n_columns):
 
 def from_file(peer, source, output):
     """Polars writes, and reads all but Parquet for pyarrow."""
-    scan = partial(pl.scan_csv, null_values="") if source.suffix == ".csv" else pl.scan_parquet
+    as_text = {"infer_schema": False} if source.stem == "text" else {}
+    scan = (
+        partial(pl.scan_csv, null_values="", **as_text)
+        if source.suffix == ".csv"
+        else pl.scan_parquet
+    )
     if peer.takes == QUERY:
         given = scan(source)
     elif peer.takes == ARROW and scan is pl.scan_parquet:
@@ -123,7 +150,7 @@ class ScriptPickler(cloudpickle.Pickler):
     def reducer_override(self, thing):
         if thing is available_cpus:
             return partial, (int, thing())
-        if thing is cases._pool or thing is cases._database:
+        if any(thing is own for own in (cases._pool, cases._database, other_cases.sentence_model)):
             return cache, (thing.__wrapped__,)
         return super().reducer_override(thing)
 
@@ -151,7 +178,7 @@ def as_script(call, path):
 def command_for(case, work, folder):
     plan = case.step if isinstance(case.step, hc.Plan) else hc.Plan([case.step])
     step = type(plan.steps[0])(**plan.steps[0].get_params())
-    if isinstance(step, hc.Lookup):
+    if isinstance(step, hc.Lookup | hc.ZipEncoder):
         pq.write_table(step.table, folder / "table.parquet")
         step.table = folder / "table.parquet"
     elif isinstance(step, hc.Embedding):
@@ -188,10 +215,8 @@ def contenders(interface, work, case, folder):
         return lambda: case.step.fit_transform(given, case.y), {
             p.name: through(p) for p in case.peers
         }
-    source, frame = (
-        folder / f"in.{'csv' if interface == 'CSV' else 'parquet'}",
-        pl.DataFrame(work.table),
-    )
+    stem, frame = "text" if isinstance(case.step, hc.ZipEncoder) else "in", pl.DataFrame(work.table)
+    source = folder / f"{stem}.{'csv' if interface == 'CSV' else 'parquet'}"
     if interface == "CSV":
         frame.write_csv(source, null_value='""' if work.table.num_columns == 1 else "")
     else:
@@ -227,12 +252,19 @@ def test_sweep(request, race, record, tmp_path, shape, step, interface):
     (n_rows, n_columns), untimed = SHAPES[shape], request.config.option.untimed
     if untimed and (shape != "small" or (interface == "CLI" and step not in ("Lookup", "Scaler"))):
         pytest.skip("One shape shows that the answers agree.")
-    if step == "LDA" and n_rows <= n_columns:
-        pytest.skip("scikit-learn's fast solver needs more rows than columns.")
+    if step in ("LDA", "CCA") and n_rows <= n_columns:
+        pytest.skip("scikit-learn's solver needs more rows than columns.")
+    if step == "TextEmbedding" and not Path(other_cases.MODEL).is_dir():
+        pytest.skip("`make model` has not run.")
+    if step in MODELS and (untimed or shape != "small") and interface != ARROW:
+        pytest.skip("The model takes all the time.")
+    if step in MODELS and shape != "small":
+        n_rows, n_columns = (n_rows // 5000, 1) if n_columns == 1 else (n_rows, n_columns // 50)
     if step == "MinHashEncoder" and shape != "small":
         n_rows, n_columns = (n_rows // 20, 1) if n_columns == 1 else (n_rows, n_columns // 20)
-    names = None if shape == "small" else likely(interface, step, n_rows, n_columns, tmp_path)
     work, case, agrees = prepared(step, n_rows, n_columns)
+    few = shape == "small" or len(case.peers) == 1
+    names = None if few else likely(interface, step, n_rows, n_columns, tmp_path)
     ours, peers = contenders(interface, work, case, tmp_path)
     queries = [peer.name for peer in case.peers if peer.takes == QUERY and interface == "CLI"]
     peers = {name: peers[name] for name in [*(names or peers), *queries[:1]] if name in peers}

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from hotcol import job
-from hotcol_engine import team
+from hotcol_engine import team, vocabulary
 from hotcol_engine.memory import Budget
 from hotcol_engine.sources import base, parquet
 from tests.layouts import LAYOUTS, LIBRARIES
@@ -46,6 +46,7 @@ def small_batches(monkeypatch):
     monkeypatch.setattr(team, "PIECE_ROWS", 300)
     monkeypatch.setattr(job, "_SMALL_ROWS", 0)
     monkeypatch.setattr(job, "_SMALL_BYTES", 0)
+    monkeypatch.setattr(vocabulary, "_FEW_ROWS", 200)
 
 
 @pytest.fixture(scope="session")

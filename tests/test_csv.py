@@ -19,6 +19,7 @@ import hotcol as hc
 from hotcol_engine.sources.csv import cells, types
 from hotcol_engine.sources.csv.layout import Layout
 from hotcol_engine.sources.csv.options import ReadOptions
+from hotcol_engine.team import Team
 from hotcol_kernels.csv import last_row_end
 
 CLEAN = "city,n,price,day\nOslo,1,2.5,2024-01-31\nSão Paulo,,1250.75,2024-02-01\nNA,30,,\n"
@@ -433,8 +434,8 @@ def test_blocks_are_cut_between_rows(tmp_path_factory, rows, size, end):
     layout = Layout(",", ["a", "b"], ["a", "b"], 2, True, False, False)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(cells, "BLOCK_BYTES", size)
-        patch.setattr(cells, "_COLUMN_BYTES", 0)
-        tables = [parse() for parse in cells.raw_tables(path, layout, ReadOptions(), size)]
+        patch.setattr(cells, "_COLUMN_BYTES", len(rows) % 3 * size)  # 1, 2 or 4 blocks a table
+        tables = [parse() for parse in cells.raw_tables(path, layout, ReadOptions(), Team())]
     assert [tuple(row.values()) for table in tables for row in table.to_pylist()] == rows
 
 

@@ -3,6 +3,7 @@
 import os
 import uuid
 
+import duckdb
 import numpy as np
 import polars as pl
 import pyarrow as pa
@@ -168,3 +169,25 @@ def test_a_long_output_leaves_the_cache_and_stays_whole(tmp_path, small_batches,
     hc.HashEncoder().fit_transform(table, to=tmp_path / "out")
     assert pq.read_table(tmp_path / "out")[0].equals(hc.HashEncoder().fit_transform(table)[0])
     assert len(advised) > len(set(advised)) > 16
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_row_groups_from_many_threads_make_one_parquet_file(tmp_path, small_batches, threads):
+    """Offsets grow past one, two and three bytes, and each reader trusts others of them."""
+    rng, n = np.random.default_rng(0), 9000
+    columns = {f"x{number}": rng.random(n) for number in range(40)}
+    columns["text"] = pa.array(rng.integers(0, 9, n).astype(str), mask=rng.random(n) < 0.1)
+    columns["none"], columns["flag"] = pa.nulls(n, pa.int8()), rng.random(n) < 0.5
+    for more in ({}, {"nested": [[{"a": row}] * (row % 3) for row in range(n)]}):
+        table, step, path = (
+            pa.table(columns | more),
+            hc.Scaler("x1*", threads=threads),
+            tmp_path / "o.parquet",
+        )
+        step.fit_transform(table, to=path, overwrite=True)
+        expected = step.transform(table).to_pylist()
+        assert (metadata := pq.read_metadata(path)).num_row_groups == 9
+        assert metadata.row_group(8).column(0).statistics.max == columns["x0"][8192:].max()
+        assert pq.read_table(path).to_pylist() == expected
+        assert pl.read_parquet(path).to_dicts() == expected
+        assert duckdb.read_parquet(str(path)).to_arrow_table().to_pylist() == expected

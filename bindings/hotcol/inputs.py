@@ -114,9 +114,8 @@ class Input:
         """`read` holds the CSV options of the plan or of the fit. Those of a `CSV` come first."""
         if self.frame:
             frame = self.frame
-            return MemorySource(
-                frame.names, frame.n_rows, frame.column, getattr(frame, "floats", None)
-            )
+            floats = getattr(frame, "floats", None)
+            return MemorySource(frame.names, frame.n_rows, frame.column, floats, team)
         if self.lazy:
             from hotcol.lazy import as_stream
 

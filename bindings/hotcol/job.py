@@ -1,5 +1,6 @@
 """One call of `fit`, `transform` or `fit_transform`, from the user's table to theirs."""
 
+import math
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
@@ -38,7 +39,8 @@ from hotcol_engine.storage import PathLike
 from hotcol_engine.team import Team, available_cpus
 from hotcol_engine.updating import updated
 
-_SMALL_ROWS, _SMALL_BYTES = 1 << 15, 1 << 14  # below these, threads cost more than they gain
+# Below these, threads cost more than they gain: for a column, for a table and for a file.
+_SMALL_ROWS, _SMALL_CELLS, _SMALL_BYTES = 1 << 15, 1 << 21, 1 << 14
 
 
 @dataclass(frozen=True)
@@ -71,8 +73,12 @@ def _stamps(files: Files) -> list[Any]:
     return [(str(file.path.resolve()), file.partitions, file.stamp) for file in files.files]
 
 
-def _is_short(n_rows: int, names: list[str]) -> bool:
+def _is_short(n_rows: float, names: list[str]) -> bool:
     return n_rows * (2 if len(names) > 100 else 1) < _SMALL_ROWS
+
+
+def _is_small(n_rows: float, names: list[str]) -> bool:
+    return _is_short(n_rows, names) and n_rows * len(names) < _SMALL_CELLS
 
 
 class Job:
@@ -187,7 +193,7 @@ class Job:
 
     def _is_small(self) -> bool:
         if frame := self.input.frame:
-            return _is_short(frame.n_rows, frame.names)
+            return _is_small(frame.n_rows, frame.names)
         files = self.input.files.files if self.input.files else []
         return len(files) == 1 and files[0].stamp[0] < _SMALL_BYTES
 
@@ -214,19 +220,18 @@ class Job:
                 source: Source = DaskSource(self.input.given, self._cluster.client, training)
             else:
                 source = self.input.open(read, expected, team, progress)
-            if (
-                source.n_rows is not None
-                and _is_short(source.n_rows, source.names)
-                and not self._cluster
-            ):
+            n_rows = math.inf if source.n_rows is None or self._cluster else source.n_rows
+            if _is_small(n_rows, source.names):
                 team.threads = 1
+            if short := _is_short(n_rows, source.names):
+                source.crew = team
             if isinstance(source, MemorySource):
                 source.whole = self._sink is None
             if self._sink or not source.in_memory:
                 source.batch_bytes = team.memory.batch_bytes
             source.most_rows = min([source.most_rows, *(step.most_rows for step in steps)])
-            run = Run(source, team, progress, training)
-            run.cluster = self._cluster
+            run = Run(source, team.alone() if short else team, progress, training)
+            run.cluster, run.crew, run.n_rows_in_all = self._cluster, team, n_rows
             with closing(source), closing(run.spool):
                 yield run
 

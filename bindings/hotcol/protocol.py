@@ -3,7 +3,8 @@
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Self
+from functools import lru_cache
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -69,7 +70,7 @@ class Transformer:
     @classmethod
     def checked_names(cls, params: Mapping[str, Any]) -> Mapping[str, Any]:
         """These options, if the class has them all."""
-        known = [option.name for option in fields(cls)] if params else []
+        known = _option_names(cast(Any, cls)) if params else ()
         for name in params:
             if name not in known:
                 raise UnknownOptionError(
@@ -139,6 +140,11 @@ class Transformer:
         if graph.named and names != list(graph.inputs):
             raise HotcolError("input_features is not equal to feature_names_in_.")
         return {old: new for old, new in zip(graph.inputs, names, strict=True) if old != new}
+
+
+@lru_cache(256)
+def _option_names(cls: Any) -> tuple[str, ...]:
+    return tuple(option.name for option in fields(cls))
 
 
 def _shown(value: Any) -> str:

@@ -14,7 +14,7 @@ from hotcol_engine.rows import Run
 from hotcol_engine.sources.base import Batch
 from hotcol_engine.sparse import MAX_DENSE, refuse_too_dense
 
-MATRICES = ("numpy", "sparse")
+MATRICES, _WITH_NANS = ("numpy", "sparse"), ("numpy", "pandas")
 CONTAINERS = ("default", "pandas", "polars", "arrow", *MATRICES)
 
 
@@ -46,6 +46,7 @@ def encode_to(
         columns, n_rows = dict(zip(layout, table.columns, strict=True)), len(table)
     else:
         made = [field for field in layout if field.node]
+        run.keeps_nans = (frame.container if container == "default" else container) in _WITH_NANS
         batch = next(last_batches(run, made), None) or Batch(0, 0, [])
         chunks = zip(made, in_lanes(run, batch, made, output_column), strict=True)
         columns, n_rows = {f: pa.chunked_array(own, f.type) for f, own in chunks}, frame.n_rows

@@ -42,9 +42,9 @@ class Binder:
 
     def bind(self) -> list[Node]:
         """Name what was learned since the last call, and return the nodes that can be made now."""
-        self._taken = set(self._columns())
-        learned = [node for node in self._pending if node.learned]
-        self._replace({self._pending.pop(node): self._outputs(node) for node in learned}, [])
+        if learned := [node for node in self._pending if node.learned]:
+            self._taken = set(self._columns())
+            self._replace({self._pending.pop(node): self._outputs(node) for node in learned}, [])
         first = len(self._graph.nodes)
         while self._choose() and self.unbound and not self._must_wait(self.unbound[0]):
             self._bind(self.unbound.popleft())
@@ -118,10 +118,14 @@ class Binder:
                     f"The output {show(name)} would replace a column. Change the suffix or name."
                 )
             given_up.discard(name)
-            [own] = [name] if firm else unique_names([name], self._taken)
+            [own] = (
+                unique_names([name], self._taken) if name in self._taken and not firm else [name]
+            )
             self._taken.add(own)
             node.outputs.append(Field(own, node, type_, kind_of(type_)))
         return node.outputs
 
     def _replace(self, placed: dict[Any, list[Field]], last: list[Field]) -> None:
-        self._table = [*(new for old in self._table for new in placed.get(old, [old])), *last]
+        if placed:
+            self._table = [new for old in self._table for new in placed.get(old, (old,))]
+        self._table += last

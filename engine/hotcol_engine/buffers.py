@@ -46,6 +46,12 @@ def arrow_type(dtype: Any) -> pa.DataType:
     return pa.from_numpy_dtype(np.dtype(dtype))
 
 
+NUMBER_DTYPES = {  # by the id of an Arrow type, which is far faster to look up than the type
+    arrow_type(name).id: np.dtype(name)
+    for name in ("i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8")
+}
+
+
 def to_arrow(values: Array, validity: pa.Buffer | None = None) -> pa.Array:
     """Wrap a contiguous array of numbers."""
     buffers = [validity, pa.py_buffer(values)]

@@ -14,7 +14,7 @@ from hotcol_engine.memory import memory_bytes
 from hotcol_engine.numbers import floats_in
 from hotcol_engine.rows import Rows
 from hotcol_engine.tables import bits_where
-from hotcol_engine.team import Team, tiles_of
+from hotcol_engine.team import tiles_of
 from hotcol_kernels.gather import transpose
 from hotcol_kernels.jit import Array
 from hotcol_kernels.numeric import BROKEN
@@ -26,7 +26,7 @@ Explain = Callable[[float], str | None]  # why a value has no result, unless it 
 
 def tiles_for(n_rows: int, width: int) -> list[slice]:
     """Small enough that what is made on the way stays in the cache."""
-    return tiles_of(n_rows, min(max((1 << 18) // width, 512), 1 << 16))
+    return tiles_of(n_rows, min(max((1 << 18) // width, 1024), 1 << 16))
 
 
 def room_for(n_rows: int, width: int, dtype: Any) -> Array:
@@ -43,13 +43,15 @@ def as_vectors(out: Array) -> list[Column]:
     return [[pa.FixedSizeListArray.from_arrays(to_arrow(out.reshape(-1)), out.shape[1])]]
 
 
-def as_columns(out: Array, any_missing: bool, team: Team) -> list[Column]:
-    def column(values: Array) -> Column:
-        return [
-            to_arrow(values, bits_where(values, lambda v: v == v, team) if any_missing else None)
-        ]
+def as_columns(out: Array, any_missing: bool, rows: Rows) -> list[Column]:
+    """(outputs x rows) as a column for each."""
+    if not any_missing or rows.run.keeps_nans:
+        return [[to_arrow(values)] for values in out]
 
-    return team.map(column, out, leaf=False) if any_missing else list(map(column, out))
+    def column(values: Array) -> Column:
+        return [to_arrow(values, bits_where(values, lambda own: own == own, rows.team))]
+
+    return rows.team.map(column, out, leaf=False)
 
 
 def derive(
@@ -73,8 +75,9 @@ def derive(
             transpose(own, at.start, 0, out)
         return found
 
-    found = rows.team.map(make, tiles_for(rows.n_rows, width))
-    return as_vectors(out) if vector else as_columns(out, any(found), rows.team)
+    team = rows.run.crew if len(fields) > 2 else rows.team
+    found = team.map(make, tiles_for(rows.n_rows, width))
+    return as_vectors(out) if vector else as_columns(out, any(found), rows)
 
 
 def map_floats(

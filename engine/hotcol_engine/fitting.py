@@ -174,8 +174,9 @@ def fill_here(run: Run, states: list[State]) -> int:
 
     def read(task: tuple[list[State], Rows]) -> tuple[list[State], Rows]:
         lane, rows = task
-        fields = dict.fromkeys(field for state in lane for field in state.fields if not field.node)
-        run.team.map(rows.column, [] if run.source.in_memory else list(fields), leaf=False)
+        if not run.source.in_memory:
+            fields = dict.fromkeys(f for state in lane for f in state.fields if not f.node)
+            run.team.map(rows.column, list(fields), leaf=False)
         return task
 
     def update(task: tuple[list[State], Rows]) -> None:

@@ -145,6 +145,8 @@ class Node:
 
     @cached_property
     def roots(self) -> tuple[Field, ...]:
+        if len(self.inputs) == 1:
+            return self.inputs[0].roots
         return tuple(dict.fromkeys(root for field in self.inputs for root in field.roots))
 
     @property
@@ -174,7 +176,7 @@ def new_origin() -> frozenset[bytes]:
 
 
 def saved(learned: Learned) -> Learned:
-    return {key: value for key, value in learned.items() if not key.startswith("_")}
+    return {key: value for key, value in learned.items() if key[0] != "_"}
 
 
 def learned_bytes(learned: Any, seen: set[int] | None = None) -> int:

@@ -27,31 +27,32 @@ class KeyArray:
     """One flat array's addresses for a kernel. They are valid while this object lives."""
 
     def __init__(self, array: pa.Array, tags: Array | None = None) -> None:
-        if _is.is_decimal(array.type):
-            array, tags = _decimal_keys(array)
-        elif _is.is_fixed_size_binary(array.type):
-            array = array.cast(pa.large_binary())
+        if (type_ := array.type).id in _COMMON_LAYOUTS:  # a wide table asks thousands of times
+            (layout, width), unit = _COMMON_LAYOUTS[type_.id], 1
+        else:
+            if _is.is_decimal(type_):
+                array, tags = _decimal_keys(array)
+            elif _is.is_fixed_size_binary(type_):
+                array = array.cast(pa.large_binary())
+            (layout, width), unit = _layout(array.type), nanoseconds(array.type)
         self._array, self._tags = array, tags
-        layout, width = _layout(array.type)
-        addresses = [buffer.address if buffer is not None else 0 for buffer in array.buffers()]
-        data = data_end = 0
+        validity = values = data = data_end = 0
+        if layout != keys.NULLS:
+            bits, cells, *others = array.buffers()
+            validity = bits.address if array.null_count else 0
+            values = 0 if cells is None else cells.address
         if layout == keys.VIEWS:
-            self._buffers = np.array([*addresses[2:], 0], np.int64)
+            self._buffers = np.array(
+                [*(0 if own is None else own.address for own in others), 0], np.int64
+            )
             data = self._buffers.ctypes.data
-        elif layout == keys.OFFSETS and addresses[2]:
-            data, data_end = addresses[2], addresses[2] + array.buffers()[2].size
+        elif layout == keys.OFFSETS and others[0] is not None:
+            data_end = (data := others[0].address) + others[0].size
             if data_end - data > MAX_KEY_BYTES:
                 _refuse_huge_keys(array)
+        own_tags = 0 if tags is None else tags.ctypes.data
         self.view = keys.KeyView(
-            layout,
-            width,
-            array.offset,
-            0 if layout == keys.NULLS else validity_of(array),
-            0 if layout == keys.NULLS else addresses[1],
-            data,
-            data_end,
-            nanoseconds(array.type),
-            0 if tags is None else tags.ctypes.data,
+            layout, width, array.offset, validity, values, data, data_end, unit, own_tags
         )
 
 
@@ -68,6 +69,19 @@ def _layout(type_: pa.DataType) -> tuple[int, int]:
         return keys.FLOATS, type_.byte_width
     unsigned = _is.is_unsigned_integer(type_)
     return keys.UNSIGNED_INTS if unsigned else keys.SIGNED_INTS, type_.byte_width
+
+
+_COMMON_LAYOUTS = {
+    type_.id: _layout(type_)
+    for type_ in (
+        pa.string(),
+        pa.large_string(),
+        pa.string_view(),
+        pa.int32(),
+        pa.int64(),
+        pa.null(),
+    )
+}
 
 
 def _refuse_huge_keys(array: pa.Array) -> None:

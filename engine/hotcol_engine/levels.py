@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hotcol_engine.buffers import empty, places_among, to_arrow, values_of
+from hotcol_engine.buffers import NUMBER_DTYPES, empty, places_among, to_arrow, values_of
 from hotcol_engine.columns import NUMBERS, TEXT, is_view, kind_of, nanoseconds, value_type
 from hotcol_engine.lists import token_type
 from hotcol_engine.sorting import sorting_order, tied_places
@@ -21,6 +21,8 @@ _is = pa.types
 
 def level_type(column_type: pa.DataType) -> pa.DataType:
     """The plain type that holds a column's levels."""
+    if column_type.id in NUMBER_DTYPES:
+        return column_type
     type_ = value_type(token_type(column_type))
     if is_view(type_):
         return pa.large_string() if _is.is_string_view(type_) else pa.large_binary()

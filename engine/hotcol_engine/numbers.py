@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from hotcol_engine.buffers import arrow_type, empty, for_kernel, validity_of, values_of
+from hotcol_engine.buffers import NUMBER_DTYPES, empty, for_kernel, validity_of, values_of
 from hotcol_engine.columns import Column, alongside, cut, decoded, length, nanoseconds
 from hotcol_engine.tables import bits_where
 from hotcol_engine.team import Team
@@ -13,7 +13,7 @@ from hotcol_kernels.jit import Array
 from hotcol_kernels.numeric import read_floats
 
 _is = pa.types
-_COMMON = {arrow_type(name).id: np.dtype(name) for name in ("f8", "f4", "i8", "i4")}
+_FLOAT64 = pa.float64().id
 
 
 class Numbers(NamedTuple):
@@ -21,19 +21,6 @@ class Numbers(NamedTuple):
     values: Array  # null slots hold garbage
     validity: int  # an address, or 0; the first row's bit is `array.offset`
     nanoseconds: int
-
-    def valid(self, rows: Array) -> Array:
-        """Whether each of these rows, which rise, is not null."""
-        if not self.validity:
-            return np.ones(len(rows), bool)
-        if len(rows) == len(self.array):
-            bitmap, first = np.frombuffer(self.array.buffers()[0], np.uint8), self.array.offset
-            bits = np.unpackbits(
-                bitmap[first >> 3 :], count=(first & 7) + len(rows), bitorder="little"
-            )
-            return bits[first & 7 :].view(bool)
-        bits, bitmap = rows + self.array.offset, np.frombuffer(self.array.buffers()[0], np.uint8)
-        return (bitmap[bits >> 3] >> (bits & 7).astype(np.uint8) & 1).view(bool)
 
 
 def decimals_as_floats(array: pa.Array) -> pa.Array:
@@ -43,7 +30,7 @@ def decimals_as_floats(array: pa.Array) -> pa.Array:
 
 def numbers_of(chunk: pa.Array) -> Numbers:
     """Needs a chunk of numbers, booleans, times or nulls."""
-    if dtype := _COMMON.get(chunk.type.id):  # a wide table asks thousands of times
+    if (dtype := NUMBER_DTYPES.get(chunk.type.id)) is not None:
         return Numbers(chunk, for_kernel(values_of(chunk, dtype)), validity_of(chunk), 1)
     array = decoded(chunk)
     if _is.is_decimal(array.type):
@@ -82,17 +69,23 @@ def is_valid(column: Column) -> Array:
     return np.concatenate([np.empty(0, bool), *flags])
 
 
+def is_plain_floats(column: Column) -> bool:
+    """Whether it is one chunk of float64 without nulls."""
+    return len(column) == 1 and column[0].type.id == _FLOAT64 and not column[0].null_count
+
+
 def floats_in(column: Column, rows: slice) -> Array:
     """`as_floats` of some rows, read-only, and without a copy where they are that already."""
     part = cut(column, rows.start, rows.stop)
-    ready = len(part) == 1 and _is.is_float64(part[0].type) and not part[0].null_count
-    return for_kernel(values_of(part[0], np.float64) if ready else as_floats(part))
+    return for_kernel(values_of(part[0], np.float64) if is_plain_floats(part) else as_floats(part))
 
 
 def present_bits(numbers: Numbers, has_nan: bool, team: Team) -> pa.Buffer | None:
     """A bitmap from bit 0 of the rows that are not missing."""
     array, bits = numbers.array, None
-    if array.null_count:
+    if array.null_count and not array.offset:
+        bits = array.buffers()[0]
+    elif array.null_count:
         present = array.is_valid()
         bits = (pa.concat_arrays([present]) if present.offset else present).buffers()[1]
     if not has_nan:

@@ -10,9 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hotcol_engine.buffers import empty, to_arrow, values_of
+from hotcol_engine.buffers import NUMBER_DTYPES, empty, to_arrow, values_of
 from hotcol_engine.columns import (
-    NUMBERS,
     TEXT,
     Column,
     alongside,
@@ -24,6 +23,7 @@ from hotcol_engine.columns import (
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.levels import level_type
 from hotcol_engine.numbers import Numbers, decimals_as_floats, is_valid, numbers_of, present_bits
+from hotcol_engine.rows import Run
 from hotcol_engine.team import Team, pieces
 from hotcol_kernels.exact import clip, fill_missing
 from hotcol_kernels.jit import Array
@@ -46,13 +46,16 @@ def holding_type(column_type: pa.DataType, fractions: bool, huge: bool) -> pa.Da
 
 
 def _dtype(type_: pa.DataType) -> np.dtype[Any]:
-    is_number = kind_of(type_) == NUMBERS
-    return np.dtype(type_.to_pandas_dtype() if is_number else f"i{type_.byte_width}")
+    return (
+        NUMBER_DTYPES[type_.id] if type_.id in NUMBER_DTYPES else np.dtype(f"i{type_.byte_width}")
+    )
 
 
 def one_value(number: Any, type_: pa.DataType, rounding: Callable[[Any], int] = round) -> pa.Array:
     """A number, or a time's nanoseconds, as an array of one."""
     try:
+        if _is.is_float64(type_):
+            return to_arrow(np.array([float(number)]))
         if _is.is_floating(type_):
             with np.errstate(over="raise"):
                 return to_arrow(np.array([float(number)], _dtype(type_)))
@@ -93,6 +96,8 @@ def as_type(chunk: pa.Array, type_: pa.DataType, name: str) -> pa.Array:
 
 
 def _has_kernel(type_: pa.DataType) -> bool:
+    if type_.id in NUMBER_DTYPES:
+        return True
     return kind_of(type_) != TEXT and not _is.is_boolean(type_) and not _is.is_decimal(type_)
 
 
@@ -142,7 +147,7 @@ def filled(
 
 
 def clipped(
-    column: Column, bounds: list[pa.Array | None], type_: pa.DataType, name: str, team: Team
+    column: Column, bounds: list[pa.Array | None], type_: pa.DataType, name: str, run: Run
 ) -> Column:
     """`bounds` are the lower and the upper."""
     if not _has_kernel(type_):
@@ -158,8 +163,8 @@ def clipped(
         values_of(b, dtype)[0] if b else dtype.type(e) for b, e in zip(bounds, ends, strict=True)
     )
 
-    def run(numbers: Numbers, at: slice, _: int, out: Array) -> bool:
-        return clip(numbers.values[at], low, high, out)
+    def clip_piece(numbers: Numbers, at: slice, _: int, out: Array) -> bool:
+        return clip(numbers.values[at], low, high, out) and not run.keeps_nans
 
-    made = _in_pieces(column, type_, name, team, run)
-    return [_array(out, type_, present_bits(numbers, nan, team)) for numbers, out, nan in made]
+    made = _in_pieces(column, type_, name, run.team, clip_piece)
+    return [_array(out, type_, present_bits(numbers, nan, run.team)) for numbers, out, nan in made]

@@ -1,5 +1,6 @@
 """A batch as steps and states see it: columns and codes, each made when first asked for."""
 
+import math
 import threading
 from collections import Counter
 from collections.abc import Callable, Hashable
@@ -36,11 +37,14 @@ class Run:
 
     def __init__(self, source: Source, team: Team, progress: Progress, training: bool) -> None:
         self.source, self.team, self.progress, self.training = source, team, progress, training
+        self.crew = team  # for work on many columns at once, where short ones leave `team` alone
         self.given: dict[Field, Column] = {}  # columns that came beside the table, such as `y`
         self.roles: dict[str, Field] = {}  # which any lane of a pass over training rows may read
         self.complete: set[Vocabulary] = set()  # which hold every value of these rows
         self.spool, self.last_pass = Spool(team), False
         self.cluster: Cluster | None = None  # which then makes the passes
+        self.n_rows_in_all = math.inf  # if that is known: the source may be a shard
+        self.keeps_nans = False  # whether the result spells missing floats so, and needs no nulls
         self.unseen: Counter[Field] = Counter()
         self.remembered: dict[Hashable, Any] = {}  # what a step keeps from batch to batch
         self.lock = threading.Lock()

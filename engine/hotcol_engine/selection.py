@@ -1,7 +1,8 @@
 """Which columns a step's `columns` means."""
 
+import re
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
+from fnmatch import fnmatchcase, translate
 
 import pyarrow as pa
 
@@ -42,7 +43,7 @@ def as_names(columns: str | Sequence[str] | None) -> list[str]:
 
 def matches(pattern: str, names: Sequence[str], who: str) -> list[str]:
     """The names that a glob matches."""
-    if found := [name for name in names if fnmatchcase(name, pattern)]:
+    if found := list(filter(re.compile(translate(pattern)).match, names)):
         return found
     raise HotcolError(f"{who}: no column matches {show(pattern)}. {nearest(pattern, names)}")
 
@@ -70,13 +71,14 @@ class Selector:
         self, step: Step, table: dict[str, Field], columns: list[str] | None, takes: str
     ) -> list[Field]:
         who = type(step).__name__
+        if columns and all(name in table for name in columns):
+            return self._admitted(step, takes, [table[name] for name in dict.fromkeys(columns)])
         free = [
             name
             for name, field in table.items()
             if name not in self._skipped
             and not name.startswith("__index_level_")  # how pandas stores its index in a file
-            and (takes in (QUANTITIES, ANYTHING, UNREAD) or _origin(field) != STATISTICS)
-            and (takes == UNREAD or not is_wide(field))
+            and (not field.node or _may_be_chosen(field, takes))
         ]
         if columns is None and step.gives == CHOICE and not self._in_plan:
             names = [name for name in free if self._holds_numbers(table[name])]
@@ -90,7 +92,9 @@ class Selector:
             )
             why = f" The table has no {wanted} column left." if self._in_plan or free else ""
             raise HotcolError(f"{who} selects no column.{why} Name some in `columns`.")
-        fields = [table[name] for name in dict.fromkeys(names)]
+        return self._admitted(step, takes, [table[name] for name in dict.fromkeys(names)])
+
+    def _admitted(self, step: Step, takes: str, fields: list[Field]) -> list[Field]:
         return fields if takes == UNREAD else [self._admit(step, takes, field) for field in fields]
 
     def _holds_numbers(self, field: Field) -> bool:
@@ -127,7 +131,7 @@ class Selector:
 
     def _admit(self, step: Step, takes: str, field: Field) -> Field:
         """The field, with its type set, if the step can take it."""
-        who, name, kind = type(step).__name__, show(field.name), field.kind
+        who, kind = type(step).__name__, field.kind
         if not field.node and field not in self._settled:
             field.type = self._type(field)
             kind = kind_of(field.type)
@@ -136,34 +140,33 @@ class Selector:
             if not step.any_kind:
                 field.kind = kind
                 self._settled.add(field)
-        if is_wide(field):
-            raise HotcolError(f"{who} cannot take {name}, which stands for too many columns.")
+        if field.node and is_wide(field):
+            raise HotcolError(
+                f"{who} cannot take {show(field.name)}, which stands for too many columns."
+            )
         if kind == NESTED and step.takes_lists:
             kind = kind_of(token_type(field.type))
-        refused = {
-            QUANTITIES: kind == TEXT,
-            TIMES: kind == TEXT,
-            WORDS: kind not in (TEXT, None),
-        }.get(takes)
+        refused = takes in (QUANTITIES, TIMES) if kind == TEXT else kind and takes == WORDS
         if kind == NESTED or refused:
             note = "" if field.node else self._source.note(field.name)
             wanted = "one value or list per row" if step.takes_lists else "one value per row"
             raise HotcolError(
                 f"{who} needs {wanted if takes in (CATEGORIES, ANYTHING) else takes}, but column "
-                f"{name} holds {describe(field.type)}. "
+                f"{show(field.name)} holds {describe(field.type)}. "
                 f"{note or 'Convert it, or leave it out of `columns`.'}"
             )
         if takes in (CATEGORIES, WORDS) and field.node and _origin(field) == STATISTICS:
             raise HotcolError(
-                f"{who} needs categories, but column {name} holds what an earlier "
+                f"{who} needs categories, but column {show(field.name)} holds what an earlier "
                 f"{type(field.node.step).__name__} made of them. Give that step a suffix=, "
                 "so that the original column stays."
             )
-        named = step.gives == VALUES and any(root.name in step.roles for root in field.roots)
+        roles = step.roles if step.gives == VALUES else []
+        named = roles and any(root.name in roles for root in field.roots)
         if named or (step.supervised and step.gives != CHOICE and self._from_target(step, field)):
             raise HotcolError(
-                f"{who} cannot encode {name}: it comes from the target, so each row would see "
-                "its own label. Leave it out of `columns`."
+                f"{who} cannot encode {show(field.name)}: it comes from the target, so each row "
+                "would see its own label. Leave it out of `columns`."
             )
         if field.kind is None and takes == TIMES:
             field.kind = ZONED_TIMES if kind_of(field.type) == ZONED_TIMES else LOCAL_TIMES
@@ -179,6 +182,13 @@ class Selector:
         return any(root.name == self._target for root in field.roots) or any(
             node.step.supervised or self._target in node.step.roles for node in nodes
         )
+
+
+def _may_be_chosen(field: Field, takes: str) -> bool:
+    """Whether an earlier step's output may be chosen without its name."""
+    if takes == UNREAD:
+        return True
+    return not is_wide(field) and (takes in (QUANTITIES, ANYTHING) or _origin(field) != STATISTICS)
 
 
 def _match(pattern: str, table: dict[str, Field], free: list[str], who: str) -> list[str]:

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from hotcol_engine.block import Block, Piece
 from hotcol_engine.buffers import bytes_of, empty, for_kernel
 from hotcol_engine.columns import NESTED, Column, cut
 from hotcol_engine.errors import HotcolError, show
@@ -16,8 +17,10 @@ from hotcol_engine.states.pool import Moved
 from hotcol_engine.tables import look_up
 from hotcol_engine.team import Team, tiles_of
 from hotcol_engine.vocabulary import Vocabulary
-from hotcol_kernels.jit import Array
-from hotcol_kernels.similarity import LANES, min_hashes, sides_of_planes
+from hotcol_kernels.jit import BLOCK, Array
+from hotcol_kernels.similarity import LANES, min_hashes, sides_by_columns, sides_of_planes
+
+_FEW_DIMENSIONS = 8  # which would leave the lanes of `sides_of_planes` little to do
 
 
 def _padded(n_hashes: int) -> int:
@@ -106,11 +109,20 @@ def sim_hash(
     """(bits x rows), and which rows have all their numbers."""
     out = empty(n_bits * rows.n_rows, np.uint8).reshape(n_bits, rows.n_rows)
     present = empty(rows.n_rows, bool)
-    for field in fields:
+    block = None if NESTED in (field.kind for field in fields) else Block(rows, fields, "")
+    for field in [] if block else fields:
         rows.column(field)  # before threads ask for it
 
     def fill(at: slice) -> None:
-        sides_of_planes(vectors(rows, fields, lengths, at), planes, at.start, out, present)
+        if not block and len(planes) > _FEW_DIMENSIONS:
+            sides_of_planes(vectors(rows, fields, lengths, at), planes, at.start, out, present)
+            return
+        piece = block.piece(at) if block else Piece.of(vectors(rows, fields, lengths, at).T)
+        piece, sums = piece.contiguous(), np.empty((n_bits, BLOCK))
+        sides_by_columns(piece.places[0], planes, sums, at.start, out, present[at])
 
-    rows.team.map(fill, tiles_of(rows.n_rows, max((1 << 16) // len(planes), len(fields), 16)))
+    if block:
+        block.team.map(fill, block.tiles())
+    else:
+        rows.team.map(fill, tiles_of(rows.n_rows, max((1 << 16) // len(planes), len(fields), 16)))
     return out, present

@@ -1,6 +1,7 @@
 """Tables with a row per level: filled from codes, and read back by codes."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +13,7 @@ from hotcol_kernels.jit import Array
 from hotcol_kernels.tally import add_rows, tally
 
 _PRIVATE_CELLS = 1 << 16  # up to here each piece of rows counts in a table of its own
+_PACKED_AT_ONCE = 1 << 16
 
 
 class Tally:
@@ -34,13 +36,22 @@ class Tally:
         self._count(len(codes))
         table = self.table(n_codes).reshape(-1)
 
+        if len(codes) <= _PRIVATE_CELLS:
+            tally(codes, cells, values, weights, self._width, 0, 1, table)
+        else:
+            self._add_in_parts(table, codes, team, cells, values, weights)
+        table[: self._width] = 0
+
+    def _add_in_parts(self, table: Array, codes: Array, team: Team, *labels: Any) -> None:
+        cells, values, weights = labels
+
         def count_piece(rows: slice) -> Array:
             own = zeros(len(table), table.dtype)
-            labels = (None if array is None else array[rows] for array in (cells, values, weights))
-            tally(codes[rows], *labels, self._width, 0, 1, own)  # type: ignore[call-arg,arg-type]
+            parts = (None if array is None else array[rows] for array in labels)
+            tally(codes[rows], *parts, self._width, 0, 1, own)  # type: ignore[call-arg,arg-type]
             return own
 
-        n_threads = 1 + team.idle if len(codes) > _PRIVATE_CELLS else 1
+        n_threads = 1 + team.idle
         if len(table) <= _PRIVATE_CELLS:
             parts = pieces(len(codes))
         else:
@@ -57,7 +68,6 @@ class Tally:
                 ),
                 range(n_shares),
             )
-        table[: self._width] = 0
 
     def merge(self, other: "Tally", codes: Array, n_codes: int) -> None:
         """Add the other's cells, by the distinct `codes` that its own have here."""
@@ -112,6 +122,8 @@ def put_back(values: Array, places: Array, n_rows: int, team: Team) -> Array:
 
 def bits_where(values: Array, test: Callable[[Array], Array], team: Team) -> pa.Buffer:
     """A validity bitmap of the rows that pass a test."""
+    if len(values) <= _PACKED_AT_ONCE:
+        return pa.py_buffer(np.packbits(test(values), bitorder="little"))
     bits = empty(-(-len(values) // 8), np.uint8)
 
     def pack(own: slice) -> None:

@@ -86,6 +86,14 @@ class Team:
     def memory(self) -> Budget:
         return Budget(self._memory_limit, self.threads)
 
+    def alone(self) -> "Team":
+        """One thread, on the same budget."""
+        if self.threads == 1:
+            return self
+        team = Team()
+        team.memory = self.memory
+        return team
+
     def __enter__(self) -> "Team":
         return self
 

@@ -25,7 +25,7 @@ from hotcol_engine.keys import (
 from hotcol_engine.team import Team
 from hotcol_kernels import keys
 from hotcol_kernels.cells import code_of
-from hotcol_kernels.jit import Array
+from hotcol_kernels.jit import BLOCK, Array
 from hotcol_kernels.vocabulary import (
     LOW,
     MAX_HASHED,
@@ -35,6 +35,7 @@ from hotcol_kernels.vocabulary import (
     N_HASHED,
     Missed,
     Table,
+    add_keys,
     add_levels,
     export_levels,
     find_codes,
@@ -44,8 +45,9 @@ from hotcol_kernels.vocabulary import (
 
 MAX_LEVELS = 2**31 - 2
 _FIRST_ROUND, _BUSY_ROUND, _QUIET_ROUND = 1 << 11, 1 << 16, 1 << 21  # rows per thread
+_FEW_ROWS = 1 << 15
 _LEAST_SLOTS = 1 << 11
-_KEPT_INDEX_BYTES = 1 << 20
+_NO_SLOTS, _NO_DIRECT = np.empty(0, np.uint64), np.zeros(1, np.uint32)
 _LEVEL_BYTES = 72  # a key and its slots, with room to grow
 _FORMATS = {keys.UNSIGNED: "<Q", keys.REAL: "<d"}
 
@@ -84,15 +86,13 @@ class Vocabulary:
         self._limit, self._round, self._n_indexed, self._expected = limit, _FIRST_ROUND, 0, 0
         self._lock = threading.Lock()
         self.column, self.level_bytes = "", _LEVEL_BYTES  # states add what they keep per level
-        sizes, slots = np.zeros(6, np.int64), np.zeros(2 * _LEAST_SLOTS, np.uint64)
-        sizes[N_CODES], sizes[MAX_HASHED] = 1, _most_keys(_LEAST_SLOTS)
-        words, tags, text = (
-            np.empty(1024, np.uint64),
-            np.empty(1024, np.int32),
-            np.empty(1 << 13, np.uint8),
+        sizes, words, tags = (
+            np.zeros(6, np.int64),
+            np.empty(256, np.uint64),
+            np.empty(256, np.int32),
         )
-        words[0] = tags[0] = 0
-        self._table = Table(words, tags, text, slots, np.zeros(1, np.uint32), sizes)
+        sizes[N_CODES], words[0], tags[0] = 1, 0, 0
+        self._table = Table(words, tags, np.empty(2048, np.uint8), _NO_SLOTS, _NO_DIRECT, sizes)
 
     @property
     def n_codes(self) -> int:
@@ -175,9 +175,9 @@ class Vocabulary:
         return np.arange(self.n_codes, dtype=np.uint32)
 
     def free_index(self) -> None:
-        """Give up most of the memory, if that is much, until the next `find` or `add`."""
-        if self._table.slots.nbytes > _KEPT_INDEX_BYTES:
-            self._table = self._table._replace(slots=np.empty(0, np.uint64))
+        """Give up most of the memory, until the next `find` or `add`."""
+        words, tags, text, _, _, sizes = self._table
+        self._table = Table(words, tags, text, _NO_SLOTS, _NO_DIRECT, sizes)
 
     def values(self) -> list[Any]:
         """The levels from code 1: bytes, numbers, or None for missing."""
@@ -219,7 +219,7 @@ class Vocabulary:
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         arrays, self.column, self.level_bytes = state
         words, tags, text, sizes = map(np.array, arrays)
-        self._table = Table(words, tags, text, np.empty(0, np.uint64), self._table.direct, sizes)
+        self._table = Table(words, tags, text, _NO_SLOTS, _NO_DIRECT, sizes)
 
     def _claim(self, team: Team, n_more: int) -> None:
         n_bytes = (self.n_codes + n_more) * self.level_bytes + 3 * int(self._table.sizes[N_BYTES])
@@ -262,6 +262,8 @@ class Vocabulary:
             return missed, find_codes(array.view, start, self._table, codes, missed)
 
         n_left = sum(len(piece[2]) for piece in waiting)
+        if n_left <= _FEW_ROWS and self.n_codes <= _FEW_ROWS:
+            self._add_few(waiting, team)
         while waiting:
             pieces, slots = self._next_round(waiting, team), self._table.slots
             found, n_before = team.map(look_up, pieces), self.n_codes
@@ -274,8 +276,26 @@ class Vocabulary:
             # Where many keys are new, short rounds leave their slots in the cache for the adding.
             quiet = 64 * sum(n_entries for _, n_entries in found) < n_rows
             self._round = min(4 * self._round, _QUIET_ROUND if quiet else _BUSY_ROUND)
-            if 2 * self._n_indexed < self.n_codes < 4096 and self._table.tags[1] < 0:
-                self._index()  # a few dense integers never fill the table, which would do this
+            self._index_few_numbers()
+
+    def _index_few_numbers(self) -> None:
+        """A few dense integers never fill the table, which would index them directly."""
+        if 2 * self._n_indexed < self.n_codes < 4096 and keys.WHOLE in self.tags[:3].tolist():
+            self._index()
+
+    def _add_few(self, waiting: deque[_Piece], team: Team) -> None:
+        """Without rounds, which would cost a short column more than its keys do."""
+        while waiting:
+            array, start, codes = waiting.popleft()
+            n_before = self.n_codes
+            n_done, tag = add_keys(array.view, start, self._table, codes)
+            self._check_limit()
+            if n_done < len(codes):
+                waiting.appendleft((array, start + n_done, codes[n_done:]))
+                self._expect((self.n_codes - n_before) / (n_done + BLOCK), len(codes) - n_done)
+                self._grow(tag)
+        self._claim(team, 0)
+        self._index_few_numbers()
 
     def _expect(self, share_new: float, n_left: int) -> None:
         """Guess the final number of levels, were they equally common, to spare some rebuilding."""
@@ -327,21 +347,22 @@ class Vocabulary:
 
     def _index(self) -> None:
         """Index all levels anew: whole numbers directly if they are dense, the rest by hash."""
-        n_codes, sizes = self.n_codes, self._table.sizes
+        n_codes, (words, tags, text, _, _, sizes) = self.n_codes, self._table
         room = max(1.25, self._expected / n_codes)
-        whole = self._table.words[:n_codes][self._table.tags[:n_codes] == keys.WHOLE].view(np.int64)
-        low, high = (int(whole.min()), int(whole.max())) if len(whole) else (0, 2**63)
-        span, n_direct, n_keys = high - low + 1, 1, room * (n_codes - 1)
+        whole = words[:n_codes][tags[:n_codes] == keys.WHOLE].view(np.int64) if n_codes > 1 else ()
+        low, high = (int(np.min(whole)), int(np.max(whole))) if len(whole) else (0, 2**63)
+        span, direct, n_keys = high - low + 1, _NO_DIRECT, room * (n_codes - 1)
         if span <= min(16 * len(whole) + 4096, 2**30) and low - span > -(2**63):
-            sizes[LOW], n_direct = low - span // 4 - 1, 2 * span + span // 4 + 2
+            sizes[LOW], direct = low - span // 4 - 1, zeros(2 * span + span // 4 + 2, np.uint32)
             n_keys = room * (n_codes - len(whole)) + n_codes // 16
         n_slots = _LEAST_SLOTS
         while _most_keys(n_slots) < n_keys:
             n_slots *= 2
         sizes[N_HASHED], sizes[MAX_HASHED] = 0, _most_keys(n_slots)
-        slots, direct = zeros(2 * n_slots, np.uint64), zeros(n_direct, np.uint32)
-        self._table, self._n_indexed = self._table._replace(slots=slots, direct=direct), n_codes
-        index_levels(self._table)
+        self._table = Table(words, tags, text, zeros(2 * n_slots, np.uint64), direct, sizes)
+        self._n_indexed = n_codes
+        if n_codes > 1:
+            index_levels(self._table)
 
 
 def missing_rows(column: Column, team: Team) -> Array:

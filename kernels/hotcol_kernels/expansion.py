@@ -3,11 +3,11 @@
 import numpy as np
 
 from hotcol_kernels.jit import BLOCK, Array, kernel, u32, u64
-from hotcol_kernels.machine import choose, scratch
+from hotcol_kernels.machine import address_of, choose, load, scratch
 from hotcol_kernels.maths import sine
 from hotcol_kernels.numeric import finding
 
-TERM_ROWS = 256
+TERM_ROWS = 1024
 _ANCHOR_ROWS = 64  # the recurrence's error grows as the square of this
 
 
@@ -79,20 +79,26 @@ def cubic_pieces(
 
 
 @kernel
-def multiply_terms(values: Array, factors: Array, work: Array, first: int, out: Array) -> int:
-    """Each output is the product of an earlier term and one of `values` (inputs x rows).
+def multiply_terms(
+    addresses: Array, n_rows: int, factors: Array, work: Array, first: int, out: Array
+) -> int:
+    """Each output is the product of an earlier term and an input, whose float64 are at an address.
 
-    `factors` (outputs x 2) numbers both, the inputs first. `work` is (terms x TERM_ROWS).
+    `factors` (outputs x 3) has the term's number, counting the inputs and then the lines of `work`;
+    the input's; and the line that keeps the product. `work` is (lines x TERM_ROWS).
     """
-    found, n_inputs = u32(0), len(values)
-    for start in range(0, values.shape[1], TERM_ROWS):
-        n_rows = min(TERM_ROWS, values.shape[1] - start)
+    found, n_inputs = u32(0), len(addresses)
+    for start in range(0, n_rows, TERM_ROWS):
         for output in range(len(out)):
-            earlier, right = factors[output, 0], values[factors[output, 1], start:]
-            left = values[earlier, start:] if earlier < n_inputs else work[earlier - n_inputs, 0:]
-            term, own = work[output], out[output, first + start :]
-            for row in range(n_rows):
-                term[row] = product = left[row] * right[row]
+            earlier, right = factors[output, 0], addresses[factors[output, 1]] + 8 * start
+            if earlier < n_inputs:
+                left = addresses[earlier] + 8 * start
+            else:
+                left = address_of(work[earlier - n_inputs])
+            term, own = work[factors[output, 2]], out[output, first + start :]
+            for row in range(min(TERM_ROWS, n_rows - start)):
+                a, b = load(left, np.float64, row), load(right, np.float64, row)
+                term[row] = product = a * b
                 own[row] = made = out.dtype.type(product)
-                found = u32(found | finding(abs(left[row]) / 2 + abs(right[row]) / 2, made))
+                found = u32(found | finding(abs(a) / 2 + abs(b) / 2, made))
     return int(found)

@@ -8,6 +8,7 @@ from hotcol_kernels.machine import (
     CACHED_BYTES,
     address_of,
     choose,
+    load,
     prefetch,
     scratch,
     stay_scalar,
@@ -119,6 +120,28 @@ def gather_rows(table: Array, codes: Array, offsets: Array | None, out: Array) -
 
 
 @kernel
+def gather_columns(table: Array, codes: Array, first: int, out: Array) -> bool:
+    """`gather_rows` without offsets, into (numbers x rows) from row `first`. For short vectors."""
+    absent, places, width = False, scratch(np.uint64), u64(table.shape[1])
+    cells, nan = address_of(table), out.dtype.type(np.nan)
+    for start in range(0, len(codes), BLOCK):
+        block, lacking = codes[start : start + BLOCK], False
+        for row in range(len(block)):
+            number = u64(i64(block[row]) - 1)
+            places[row] = choose(number < u64(len(table)), number, 0) * width
+            lacking |= number >= u64(len(table))
+        for column in range(table.shape[1]):
+            own = out[column, first + start :]
+            for row in range(len(block)):
+                stay_scalar()
+                own[row] = load(cells + table.itemsize * column, out.dtype.type, i64(places[row]))
+            for row in range(len(block) if lacking else 0):
+                own[row] = choose(u64(i64(block[row]) - 1) < u64(len(table)), own[row], nan)
+        absent |= lacking
+    return absent
+
+
+@kernel
 def transpose(values: Array, first_row: int, first_column: int, out: Array) -> None:
     """Write a matrix, turned, from a cell of `out`."""
     for top in range(0, len(values), 16):
@@ -127,6 +150,17 @@ def transpose(values: Array, first_row: int, first_column: int, out: Array) -> N
             for row in range(u64(min(16, len(values) - top))):
                 stay_scalar()
                 cells[row] = values[u64(top) + row, u64(column)]
+
+
+@kernel
+def take_columns(values: Array, numbers: Array, first: int, out: Array) -> None:
+    """Fill `out` (numbers x rows), from row `first`, with those columns of a matrix."""
+    for top in range(0, len(values), 32):
+        for line in range(len(numbers)):
+            cells, column = out[line, first + top :], u64(numbers[line])
+            for row in range(u64(min(32, len(values) - top))):
+                stay_scalar()
+                cells[row] = values[u64(top) + row, column]
 
 
 @kernel

@@ -142,6 +142,12 @@ def fold_product(left: Word, right: Word) -> Word:
     return low ^ high
 
 
+@inline
+def has_bit(bitmap: int, bit: int) -> bool:
+    """No bitmap, address 0, has every bit set."""
+    return bitmap == 0 or bool(load(bitmap, np.uint8, bit >> 3) >> (bit & 7) & 1)
+
+
 _BITS = (np.arange(256)[:, None] >> np.arange(8) & 1).astype(np.int8)  # of each byte
 _MASKS = (-_BITS).view(np.uint64).reshape(-1)
 _SET_BITS = np.argsort(-_BITS, kind="stable").astype(np.uint8)  # their positions come first

@@ -133,6 +133,23 @@ def add_comoments(
                 _add_products(tile[i * STRIDE :], tile[j * STRIDE :], size, products[i:, j:])
 
 
+@kernel
+def add_outer_products(lower: Array, left: Array, right: Array, out: Array) -> None:
+    """Fill `out`, which may be `lower`, with the lower half of lower + left' right, mirrored."""
+    for i in range(len(out)):
+        own, given = out[i], lower[i]
+        for j in range(i + 1):
+            own[j] = given[j]
+        for group in range(len(left)):
+            factor, line = left[group, i], right[group]
+            for j in range(i + 1):
+                own[j] += factor * line[j]
+    for top in range(0, len(out), 16):
+        for j in range(min(top + 16, len(out))):
+            for i in range(max(top, j + 1), min(top + 16, len(out))):
+                out[j, i] = out[i, j]
+
+
 @formula
 def _dot(start: float, weights: tuple[float, ...], values: tuple[float, ...]) -> float:
     start = start + weights[0] * values[0] + weights[1] * values[1]

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from hotcol_kernels.jit import BLOCK, Array, Word, formula, inline, kernel, u32, u64
-from hotcol_kernels.machine import choose, scratch, unpack_bits
+from hotcol_kernels.jit import BLOCK, Array, Word, formula, inline, kernel, stage, u32, u64
+from hotcol_kernels.machine import choose, has_bit, scratch, unpack_bits
 from hotcol_kernels.maths import expm1, log, log1p
 
 # Findings. 1: an output is NaN, as it should be. 2: a number became NaN, or a finite one infinite.
@@ -30,16 +30,27 @@ def read_floats(values: Array, validity: int, first_bit: int, out: Array) -> Non
             own[row] = choose(flags[row] != 0, np.float64(block[row]), np.nan)
 
 
+@stage
+def _first_finite(values: Array, validity: int, first_bit: int) -> int:
+    for row in range(len(values)):
+        if abs(values[row]) < np.inf and has_bit(validity, first_bit + row):
+            return row
+    return len(values)
+
+
 @kernel
-def sum_moments(
-    values: Array, validity: int, first_bit: int, shift: float, factor: float, lanes: Array
-) -> None:
-    """Of the finite values that are not null, into (5 x LANES): their number, the sums of
-    d = (value - shift) * factor and of d^2, the least and the greatest.
+def sum_moments(values: Array, validity: int, first_bit: int, factor: float) -> tuple[float, ...]:
+    """Of the finite values that are not null: their number, the first, the sums of
+    d = (value - first) * factor and of d^2, the least and the greatest.
     """
-    counts, sums, squares, lows, highs = lanes[0], lanes[1], lanes[2], lanes[3], lanes[4]
-    flags = scratch(np.int8)
-    for first in range(0, len(values), LANES):
+    counts, sums, squares = scratch(np.float64), scratch(np.float64), scratch(np.float64)
+    lows, highs, flags = scratch(np.float64), scratch(np.float64), scratch(np.int8)
+    start = _first_finite(values, validity, first_bit)
+    shift = values[start] if start < len(values) else 0.0
+    for lane in range(LANES):
+        counts[lane] = sums[lane] = squares[lane] = 0.0
+        lows[lane] = highs[lane] = shift
+    for first in range(start & -LANES, len(values), LANES):
         block = values[first : first + LANES]
         unpack_bits(validity, first_bit + first, len(block), flags)
         for row in range(len(block)):
@@ -51,6 +62,13 @@ def sum_moments(
             squares[row] += step * step
             lows[row] = choose(finite & (value < lows[row]), value, lows[row])
             highs[row] = choose(finite & (value > highs[row]), value, highs[row])
+    for lane in range(LANES - 1, 0, -1):  # in pairs, into lane 0
+        counts[lane >> 1] += counts[lane]
+        sums[lane >> 1] += sums[lane]
+        squares[lane >> 1] += squares[lane]
+        lows[lane >> 1] = min(lows[lane >> 1], lows[lane])
+        highs[lane >> 1] = max(highs[lane >> 1], highs[lane])
+    return counts[0], shift, sums[0], squares[0], lows[0], highs[0]
 
 
 @kernel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hotcol_kernels.jit import BLOCK, Array, Word, i64, kernel, stage, u32, u64
-from hotcol_kernels.machine import address_of, list_flagged, scratch, store_word, word_at
+from hotcol_kernels.machine import address_of, has_bit, list_flagged, scratch, store_word, word_at
 from hotcol_kernels.murmur3 import mix
 
 
@@ -62,3 +62,20 @@ def pick_rows(
             rows[n_picked], hashes[n_picked] = row, whole
             n_picked += u64((u64(row) < u64(n_rows)) & (whole <= u64(limit)))
     return i64(n_picked)
+
+
+@kernel
+def draw_values(
+    values: Array, validity: int, first_bit: int, rows: Array | None, hashes: Array, out: Array
+) -> int:
+    """Copy the finite values of some rows, or of all, and keep only their `hashes`, if there are
+    `rows`. Returns their number.
+    """
+    n_drawn = u64(0)
+    for at in range(len(out)):
+        row = at if rows is None else rows[at]
+        out[n_drawn] = value = values[u64(row)]
+        if rows is not None:
+            hashes[n_drawn] = hashes[at]
+        n_drawn += u64((value - value == 0) & has_bit(validity, first_bit + row))
+    return i64(n_drawn)

@@ -1,11 +1,12 @@
 """Locality-sensitive hashes: similar values agree in many of them."""
 
+from typing import Any
+
 import numpy as np
 
-from hotcol_kernels.jit import BLOCK, Array, Word, i64, inline, kernel, stage, u32, u64
-from hotcol_kernels.machine import choose, scratch
+from hotcol_kernels.jit import BLOCK, Array, Word, i64, inline, kernel, u32, u64
+from hotcol_kernels.machine import choose, load, scratch
 
-_FEW_DIMENSIONS = 8
 LANES = 32  # hashes that are made together; their numbers are padded to a multiple
 _FACTOR = u64(0x9E3779B97F4A7C15)
 
@@ -52,29 +53,44 @@ def min_hashes(
                 out[lanes + lane, first + value] = least[lane] >> u32(1)
 
 
-@stage
-def _sides_by_rows(vectors: Array, planes: Array, first: int, out: Array, present: Array) -> None:
-    """The same sums, along a block of rows: short vectors would leave the lanes little to do."""
-    sums, values = scratch(np.float64), scratch(np.float64)
-    size = BLOCK // len(planes)
-    for start in range(0, len(vectors), size):
-        block = vectors[start : start + size]
-        for dimension in range(len(planes)):
-            line = values[dimension * size :]
-            for row in range(len(block)):
-                line[row] = block[row, dimension]
+@inline
+def _float(address: int, row: int) -> Any:
+    return load(address, np.float64, row)
+
+
+@kernel
+def sides_by_columns(
+    addresses: Array, planes: Array, sums: Array, first: int, out: Array, present: Array
+) -> None:
+    """`sides_of_planes`, for the rows of `present`, with each dimension's float64 at an address.
+
+    `sums` is (bits x BLOCK).
+    """
+    for start in range(0, len(present), BLOCK):
+        n_rows, n_fours = min(BLOCK, len(present) - start), len(addresses) & -4
         for bit in range(len(out)):
-            for row in range(len(block)):
-                sums[row] = 0.0
-            for dimension in range(len(planes)):
-                line, normal = values[dimension * size :], planes[dimension, bit]
-                for row in range(len(block)):
-                    sums[row] += line[row] * normal
-            sides, known = out[bit, first + start :], present[first + start :]
-            for row in range(len(block)):
-                sides[row] = sums[row] > 0
-            for row in range(len(block) if bit == 0 else 0):
-                known[row] = sums[row] == sums[row]
+            for row in range(n_rows):
+                sums[bit, row] = 0.0
+        for j in range(0, n_fours, 4):
+            a, b, c, d = addresses[j], addresses[j + 1], addresses[j + 2], addresses[j + 3]
+            for bit in range(len(out)):
+                own, p, q = sums[bit], planes[j, bit], planes[j + 1, bit]
+                r, s = planes[j + 2, bit], planes[j + 3, bit]
+                for row in range(n_rows):
+                    at = start + row
+                    total = own[row] + _float(a, at) * p + _float(b, at) * q
+                    own[row] = total + _float(c, at) * r + _float(d, at) * s
+        for bit in range(len(out)):
+            own, sides = sums[bit], out[bit, first + start :]
+            for j in range(n_fours, len(addresses)):
+                a, p = addresses[j], planes[j, bit]
+                for row in range(n_rows):
+                    own[row] += _float(a, start + row) * p
+            for row in range(n_rows):
+                sides[row] = own[row] > 0
+        own, known = sums[0], present[start:]
+        for row in range(n_rows):
+            known[row] = own[row] == own[row]
 
 
 @kernel
@@ -84,9 +100,6 @@ def sides_of_planes(vectors: Array, planes: Array, first: int, out: Array, prese
     `planes` is (dimensions x padded bits). The sums have one order, so no cut changes a sign.
     """
     sums = scratch(np.float64)
-    if len(planes) <= _FEW_DIMENSIONS:
-        _sides_by_rows(vectors, planes, first, out, present)
-        return
     for row in range(len(vectors)):
         for lanes in range(0, len(out), LANES):
             for lane in range(LANES):

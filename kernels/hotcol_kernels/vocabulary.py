@@ -325,6 +325,24 @@ def add_levels(table: Table, missed: Missed, start: int, stop: int, codes: Array
     return stop
 
 
+@kernel
+def add_keys(view: KeyView, start: int, table: Table, codes: Array) -> tuple[int, int]:
+    """`find_codes` and `add_levels` in turn, block by block, for a thread that works alone.
+
+    Returns the number of rows done and, if the table must grow first, the next new key's tag.
+    """
+    words, places = scratch(np.uint64), scratch(np.uint64)
+    starts, stops = scratch(np.uint32), scratch(np.uint32)
+    missed = Missed(words, scratch(np.int64), places, scratch(np.int32), starts, stops)
+    for first in range(0, len(codes), BLOCK):
+        block = codes[first : first + BLOCK]
+        n_missed = find_codes(view, start + first, table, block, missed)
+        n_added = add_levels(table, missed, i64(0), n_missed, block)
+        if n_added < n_missed:
+            return first, i64(missed.tags[n_added])
+    return len(codes), i64(0)
+
+
 @inline
 def _indexed_word(table: Table, code: int) -> Word:
     word = table.words[code]

@@ -249,6 +249,7 @@ def components(work: Work, kind: str = "PCA") -> Case:
         "PCA": "decomposition.PCA",
         "LDA": "discriminant_analysis.LinearDiscriminantAnalysis",
         "PLS": "cross_decomposition.PLSRegression",
+        "CCA": "cross_decomposition.CCA",
     }[kind]
     solvers = {"PCA": ["covariance_eigh", "randomized"], "LDA": ["eigen"]}.get(kind, [""])
     y, peers = None if kind == "PCA" else work.labels, []

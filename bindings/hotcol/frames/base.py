@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from hotcol_engine.buffers import empty, to_arrow, values_of
+from hotcol_engine.buffers import NUMBER_DTYPES, empty, to_arrow, values_of
 from hotcol_engine.columns import alongside, is_view
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.levels import level_type
@@ -166,8 +166,10 @@ def _is_missing(item: Any) -> bool:
     )
 
 
-def holds_numbers(values: pa.ChunkedArray) -> bool:
-    return bool(pa.types.is_integer(values.type) or pa.types.is_floating(values.type))
+def number_dtype(values: pa.ChunkedArray) -> np.dtype[Any] | None:
+    """None unless they are integers or floats."""
+    type_ = values.type
+    return np.dtype("f2") if pa.types.is_float16(type_) else NUMBER_DTYPES.get(type_.id)
 
 
 def plain(values: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -177,22 +179,17 @@ def plain(values: pa.ChunkedArray) -> pa.ChunkedArray:
     return values
 
 
-def to_numpy(values: pa.ChunkedArray) -> tuple[Array, Array | None]:
-    """A step's numbers as a writable array, and which of them are missing if any is."""
-    dtype = values.type.to_pandas_dtype()
+def to_numpy(values: pa.ChunkedArray, dtype: Any) -> Array:
+    """A step's numbers as a writable array, null slots included."""
     parts = [values_of(chunk, dtype) for chunk in values.chunks]
     joined = parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, dtype), *parts])
-    if not values.null_count:
-        return np.require(joined, requirements="W"), None
-    bits = values.is_null().combine_chunks()
-    missing = np.unpackbits(np.frombuffer(bits.buffers()[1], np.uint8), bitorder="little")
-    return np.require(joined, requirements="W"), missing[bits.offset :][: len(bits)].view(bool)
+    return joined if joined.flags.writeable else joined.copy()
 
 
 def with_nans(values: pa.ChunkedArray, dtype: Any, team: Team) -> Array:
     """A step's numbers as a writable array of floats that hold them."""
     if not values.null_count:
-        return to_numpy(values)[0].astype(dtype, copy=False)
+        return to_numpy(values, number_dtype(values)).astype(dtype, copy=False)
     out = empty(len(values), dtype)
 
     def fill(numbers: Numbers, own: Array, at: slice) -> None:

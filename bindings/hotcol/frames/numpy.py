@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hotcol.frames.base import Frame, Output, from_python, holds_numbers, plain, to_numpy, with_nans
+from hotcol.frames.base import Frame, Output, from_python, number_dtype, plain, to_numpy, with_nans
 from hotcol_engine.buffers import empty
 from hotcol_engine.columns import is_vector
 from hotcol_engine.errors import HotcolError, show
@@ -51,15 +51,19 @@ class NumPyFrame(Frame):
 
         def array(output: Output) -> Array:
             name, values, nullable = output
-            if values is not None and is_vector(values.type):
+            if values is None:
+                return self._values(name)
+            if not values.type.num_fields:
+                return _array(values, nullable, team)
+            if is_vector(values.type):
                 cells = pa.chunked_array(map(_cells, values.chunks), values.type.value_type)
                 return _array(cells, False, team).reshape(-1, values.type.list_size)
-            if values is not None and pa.types.is_nested(values.type) and not alone:
+            if pa.types.is_nested(values.type) and not alone:
                 raise HotcolError(
                     f"Column {show(name)} holds lists, which an array of rows by columns cannot. "
                     'For indices and values, ask for set_output(transform="sparse").'
                 )
-            return self._values(name) if values is None else _array(values, nullable, team)
+            return _array(values, nullable, team)
 
         columns = team.map(array, outputs, leaf=False)
         if self._as_records:
@@ -89,7 +93,7 @@ class NumPyFrame(Frame):
             column = columns[number]
             # A cast to objects would turn nanosecond times into integers.
             out[number] = np.fromiter(column, object) if column.dtype.kind in "mM" else column
-            if np.ma.is_masked(column):
+            if type(column) is not np.ndarray and np.ma.is_masked(column):
                 out[number, np.ma.getmask(column)] = np.nan
 
         team.map(fill, range(len(columns)))
@@ -131,16 +135,20 @@ def _array(values: pa.ChunkedArray, nullable: bool, team: Team) -> Array:
     """An output that can be missing is a float, whether or not it is here."""
     if pa.types.is_dictionary(values.type):
         values = plain(values).cast(level_type(values.type))
-    if not holds_numbers(values):
+    if (dtype := number_dtype(values)) is None:
         return values.to_numpy()
-    dtype = np.dtype(values.type.to_pandas_dtype())
-    if dtype.kind != "f" and not (nullable or values.null_count):
-        return to_numpy(values)[0]
-    if dtype.kind != "f" and dtype.itemsize == 8:
-        ends = [end for end in pc.min_max(values).as_py().values() if end is not None]
-        if max(map(abs, ends), default=0) > 2**53:
-            return np.array([np.nan if own is None else own for own in values.to_pylist()], object)
+    if dtype.kind == "f":
+        return with_nans(values, dtype if dtype.itemsize > 2 else np.float32, team)
+    if not (nullable or values.null_count):
+        return to_numpy(values, dtype)
+    if dtype.itemsize == 8 and _past_floats(*pc.min_max(values).as_py().values()):
+        return np.array([np.nan if own is None else own for own in values.to_pylist()], object)
     return with_nans(values, np.result_type(dtype, np.float32), team)
+
+
+def _past_floats(low: Any, high: Any) -> bool:
+    """Whether float64 might round integers between these, which are None if there are none."""
+    return max(int(high or 0), -int(low or 0)) > 2**53
 
 
 def _common_dtype(columns: list[Array]) -> np.dtype[Any]:
@@ -148,10 +156,10 @@ def _common_dtype(columns: list[Array]) -> np.dtype[Any]:
     if any(column.dtype.kind not in "biuf" for column in columns):
         return np.dtype(object)
     dtype = np.result_type(*{column.dtype for column in columns})
-    if any(map(np.ma.is_masked, columns)):
+    if any(type(own) is not np.ndarray and np.ma.is_masked(own) for own in columns):
         dtype = np.result_type(dtype, np.float32)
     for column in columns if dtype.kind == "f" else []:
         wide = column.dtype.kind in "iu" and column.itemsize == 8 and len(column)
-        if wide and max(int(column.max()), -int(column.min())) > 2**53:
+        if wide and _past_floats(column.min(), column.max()):
             return np.dtype(object)
     return dtype

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hotcol.frames.base import Frame, Output, from_python, holds_numbers, plain, to_numpy, with_nans
+from hotcol.frames.base import Frame, Output, from_python, number_dtype, plain, to_numpy, with_nans
 from hotcol_engine.columns import is_vector
 from hotcol_engine.team import Team
+from hotcol_kernels.jit import Array
 
 _COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
 
@@ -31,6 +32,8 @@ class PandasFrame(Frame):
 
     def column(self, name: str) -> pa.ChunkedArray:
         series = self._series(name)
+        if isinstance(series.dtype, np.dtype):
+            return from_python(name, series.to_numpy())
         if isinstance(own := series.array, pd.arrays.ArrowExtensionArray):
             return own.__arrow_array__()
         if isinstance(own, pd.Categorical):
@@ -78,16 +81,20 @@ def _interval_text(interval: Any) -> str:
 
 
 def _array(values: pa.ChunkedArray, nullable: bool, team: Team) -> Any:
-    if is_vector(values.type):
-        return pd.arrays.ArrowExtensionArray(values)
-    if not holds_numbers(values):
+    if (dtype := number_dtype(values)) is None:
+        if is_vector(values.type):
+            return pd.arrays.ArrowExtensionArray(values)
         nullables = {pa.bool_(): pd.BooleanDtype()} if nullable else {}
         return plain(values).to_pandas(types_mapper=nullables.get).array
-    if pa.types.is_floating(values.type):
-        return with_nans(values, values.type.to_pandas_dtype(), team)
-    numbers, missing = to_numpy(values)
-    if not nullable:
-        return numbers
-    return pd.arrays.IntegerArray(
-        numbers, np.zeros(len(numbers), bool) if missing is None else missing
-    )
+    if dtype.kind == "f":
+        return with_nans(values, dtype, team)
+    numbers = to_numpy(values, dtype)
+    return pd.arrays.IntegerArray(numbers, _missing(values)) if nullable else numbers
+
+
+def _missing(values: pa.ChunkedArray) -> Array:
+    if not values.null_count:
+        return np.zeros(len(values), bool)
+    bits = values.is_null().combine_chunks()
+    flags = np.unpackbits(np.frombuffer(bits.buffers()[1], np.uint8), bitorder="little")
+    return flags[bits.offset :][: len(bits)].view(bool)

@@ -8,6 +8,8 @@ import pyarrow as pa
 from hotcol.frames.base import Frame, Output, from_python
 from hotcol_engine.team import Team
 
+_VIEWS = pl.CompatLevel.newest()
+
 
 class PolarsFrame(Frame):
     container = "polars"
@@ -20,9 +22,9 @@ class PolarsFrame(Frame):
 
     def column(self, name: str) -> pa.ChunkedArray:
         series = self._columns[self.position[name]]
-        if series.dtype == pl.Object:
+        if (kind := type(series.dtype)) is pl.Object:
             return from_python(name, series.to_numpy())
-        if series.dtype in (pl.Int128, pl.UInt128):
+        if kind is pl.Int128 or kind is pl.UInt128:
             try:
                 series = series.cast(pl.Decimal(38, 0))
             except pl.exceptions.InvalidOperationError:  # 39 digits: too many for Polars' decimals
@@ -30,7 +32,7 @@ class PolarsFrame(Frame):
                 return pa.chunked_array([digits.cast(pa.decimal256(39, 0))])
         # Any other way out copies the strings, or joins the caller's chunks.
         chunks = series.get_chunks() if series.n_chunks() > 1 else [series]
-        return pa.chunked_array([c.to_arrow(compat_level=pl.CompatLevel.newest()) for c in chunks])
+        return pa.chunked_array([c.to_arrow(compat_level=_VIEWS) for c in chunks])
 
     def rebuild(self, outputs: list[Output], team: Team) -> Any:
         columns = [

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from hotcol_engine.cells import Shortcut, by_code
 from hotcol_engine.codebook import NOWHERE, POOL_SALT, Codebook, Numbering
 from hotcol_engine.columns import NESTED, Column, describe, kind_of
 from hotcol_engine.errors import HotcolError, show
-from hotcol_engine.graph import Field, Graph, Learned, Node, saved
+from hotcol_engine.graph import Field, Graph, Learned, Node
 from hotcol_engine.hashing import by_hash, hash_column
 from hotcol_engine.levels import level_type, level_values
 from hotcol_engine.numbers import as_floats
@@ -30,10 +31,11 @@ from hotcol_engine.vocabulary import Vocabulary
 from hotcol_kernels.jit import Array
 
 _NULL = -2  # the place of a value that stays missing
+_FIELDS_OF = itemgetter(*Codebook._fields)
 
 
 def codebook(node: Node) -> Codebook:
-    return Codebook(**saved(node.learned))
+    return Codebook._make(_FIELDS_OF(node.learned))
 
 
 @dataclass(eq=False, repr=False)

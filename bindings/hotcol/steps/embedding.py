@@ -22,8 +22,11 @@ from hotcol_engine.lists import token_type
 from hotcol_engine.rows import Rows
 from hotcol_engine.states.pool import States
 from hotcol_engine.vector_files import read_vectors
-from hotcol_kernels.gather import gather_rows, transpose
+from hotcol_kernels.gather import gather_columns, gather_rows, transpose
 from hotcol_kernels.jit import Array
+from hotcol_kernels.machine import CACHED_BYTES
+
+_SHORT_VECTOR = 16
 
 
 def rows_of(
@@ -35,7 +38,11 @@ def rows_of(
         (n_rows, width) if vector else (width, n_rows)
     )
 
+    cached = width <= _SHORT_VECTOR and 0 < matrix.nbytes <= 2 * CACHED_BYTES
+
     def fill(at: slice) -> bool:
+        if cached and offsets is None and not vector:
+            return gather_columns(matrix, codes[at], at.start, out)
         own = out[at] if vector else np.empty((at.stop - at.start, width), out.dtype)
         if offsets is None:
             absent = gather_rows(matrix, codes[at], None, own)
@@ -46,7 +53,7 @@ def rows_of(
         return absent
 
     absent = rows.team.map(fill, tiles_for(n_rows, width))
-    return as_vectors(out) if vector else as_columns(out, any(absent), rows.team)
+    return as_vectors(out) if vector else as_columns(out, any(absent), rows)
 
 
 @dataclass(eq=False, repr=False)

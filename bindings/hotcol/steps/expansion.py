@@ -1,7 +1,6 @@
 """More columns from numbers: products, other interactions, and spline bases."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from itertools import combinations, combinations_with_replacement, pairwise
@@ -20,13 +19,14 @@ from hotcol.options import (
     refuse,
 )
 from hotcol.steps.numeric import MAX_WIDTH, Derived, Sampled, Wide
+from hotcol_engine.block import Block
 from hotcol_engine.columns import Column, cut
 from hotcol_engine.curves import SplineBasis, spline_cubics
 from hotcol_engine.deriving import derive
 from hotcol_engine.edges import even_quantiles
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.graph import Choose, Field, Graph, Learned, Made, Node
-from hotcol_engine.numbers import all_wide_integers, as_floats, floats_in, numbers_of
+from hotcol_engine.numbers import all_wide_integers, floats_in, numbers_of
 from hotcol_engine.rows import Rows
 from hotcol_engine.states.pool import States
 from hotcol_kernels.expansion import TERM_ROWS, multiply_terms
@@ -90,21 +90,21 @@ class Polynomial(Derived, Wide):
         if self.vector:
             return [Made(f"polynomial{suffix}", pa.list_(type_, len(terms)), None, False)]
 
+        names = list(map(_operand, node.inputs))
+
         def name(term: tuple[int, ...]) -> str:
-            powers = Counter(_operand(node.inputs[number]) for number in term)
-            return "*".join(own if n == 1 else f"{own}^{n}" for own, n in powers.items())
+            powers = ((names[number], term.count(number)) for number in dict.fromkeys(term))
+            return "*".join(own if n == 1 else f"{own}^{n}" for own, n in powers)
 
         return [Made(name(term) + suffix, type_, None, False) for term in terms]
 
     def encode(self, node: Node, rows: Rows) -> list[Column]:
         factors = node.derived("_factors", lambda: self._factors(len(node.inputs)))
-        columns = list(map(rows.column, node.inputs))
+        block, n_lines = Block(rows, node.inputs, "Polynomial"), factors[:, 2].max() + 1
 
         def fill(at: slice, first: int, out: Array) -> int:
-            values = np.empty((len(columns), at.stop - at.start))
-            for column, own in zip(columns, values, strict=True):
-                as_floats(cut(column, at.start, at.stop), own)
-            return multiply_terms(values, factors, np.empty((len(factors), TERM_ROWS)), first, out)
+            piece, work = block.piece(at).contiguous(), np.empty((n_lines, TERM_ROWS))
+            return multiply_terms(piece.places[0], piece.n_rows, factors, work, first, out)
 
         return derive(rows, node.inputs, len(factors), self._dtype, fill, self.vector)
 
@@ -117,9 +117,14 @@ class Polynomial(Derived, Wide):
         return [term for degree in degrees for term in pick(inputs, degree)]
 
     def _factors(self, n_inputs: int) -> Array:
+        """For `multiply_terms`. Products that no later one needs share line 0."""
         terms = self._terms(n_inputs)
-        places = {term: n for n, term in enumerate([*((own,) for own in range(n_inputs)), *terms])}
-        return np.array([(places[term[:-1]], term[-1]) for term in terms])
+        needed = dict.fromkeys(term[:-1] for term in terms if len(term) > 2)
+        lines = {term: number for number, term in enumerate(needed, 1)}
+        earlier = (n_inputs + lines[term[:-1]] if len(term) > 2 else term[0] for term in terms)
+        return np.array(
+            [(own, t[-1], lines.get(t, 0)) for own, t in zip(earlier, terms, strict=True)]
+        )
 
 
 @dataclass(eq=False, repr=False)

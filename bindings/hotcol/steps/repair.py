@@ -71,9 +71,14 @@ class Repair(Sampled):
         return (states.get(Extremes, field),) if wide else ()
 
     def _settle(self, node: Node, **values: pa.Array) -> Learned:
-        table = pa.Table.from_arrays(list(values.values()), list(values))
-        node.outputs[0].type = table.schema[0].type
-        return {"values": table}
+        arrays = list(values.values())
+        node.outputs[0].type = arrays[0].type
+        return {"values": pa.Table.from_arrays(arrays, list(values)), "_values": arrays}
+
+    def _values(self, node: Node) -> list[pa.Array]:
+        return node.derived(
+            "_values", lambda: [c.combine_chunks() for c in node.learned["values"].columns]
+        )
 
     def _number(self, option: str, field: Field) -> float:
         """An option as a number, or as a time's nanoseconds."""
@@ -202,7 +207,7 @@ class Imputer(Repair):
         )
 
     def encode(self, node: Node, rows: Rows) -> list[Column]:
-        fill = node.derived("_fill", lambda: node.learned["values"][0].combine_chunks())
+        [fill] = self._values(node)
         column, marks = filled(
             rows.column(node.input), fill, node.input.name, self.indicator, rows.team
         )
@@ -307,15 +312,13 @@ class Clipper(Repair):
             pa.nulls(1, type_) if bound is None else one_value(bound, type_, rounding)
             for bound, rounding in zip(bounds, (math.ceil, math.floor), strict=True)
         )
-        crossed = pc.greater(low, high).true_count  # both lie between the same two units
+        # Both may lie between the same two units.
+        crossed = not pa.types.is_floating(type_) and pc.greater(low, high).true_count
         return self._settle(node, lower=high if crossed else low, upper=low if crossed else high)
 
     def encode(self, node: Node, rows: Rows) -> list[Column]:
-        table, field = node.learned["values"], node.input
-        bounds = node.derived(
-            "_bounds", lambda: [None if c.null_count else c.combine_chunks() for c in table.columns]
-        )
-        return [clipped(rows.column(field), bounds, node.outputs[0].type, field.name, rows.team)]
+        field, bounds = node.input, [None if own.null_count else own for own in self._values(node)]
+        return [clipped(rows.column(field), bounds, node.outputs[0].type, field.name, rows.run)]
 
     def _given(self, field: Field) -> list[Any]:
         low, high = (

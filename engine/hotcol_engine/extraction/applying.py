@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from hotcol_engine.block import Block, Piece, as_weights, new_tile
 from hotcol_engine.columns import Column
 from hotcol_engine.deriving import as_columns, as_vectors, room_for
-from hotcol_engine.extraction.block import Block, Piece, as_weights, new_tile
 from hotcol_kernels.gather import transpose
 from hotcol_kernels.jit import BLOCK, Array
 from hotcol_kernels.matrices import find_nearest, keep_positive, project
@@ -59,8 +59,8 @@ def applied(
         if vector:
             transpose(own, at.start, 0, out)
 
-    rows.team.map(make, block.tiles() if isinstance(mapping, Linear) else block.tiles(4096))
-    return as_vectors(out) if vector else as_columns(out, False, rows.team)
+    block.team.map(make, block.tiles() if isinstance(mapping, Linear) else block.tiles(4096))
+    return as_vectors(out) if vector else as_columns(out, False, rows)
 
 
 def parts_of(components: Array) -> Mapping:

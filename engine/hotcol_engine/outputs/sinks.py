@@ -17,6 +17,7 @@ from hotcol_engine.buffers import texts
 from hotcol_engine.columns import NESTED, decoded, is_view, kind_of, value_type
 from hotcol_engine.errors import HotcolError, reading, show
 from hotcol_engine.outputs.destination import Destination, WriteError, destination_for
+from hotcol_engine.outputs.parquet_footer import JoinedParquet
 from hotcol_engine.outputs.parquet_options import parquet_options
 from hotcol_engine.sources.base import Source
 from hotcol_engine.sources.paths import (
@@ -29,7 +30,7 @@ from hotcol_engine.sources.paths import (
     table_suffix,
 )
 from hotcol_engine.storage import PathLike, Place, locate, open_file, shown
-from hotcol_engine.team import Team, pieces
+from hotcol_engine.team import Team, pieces, tiles_of
 
 _LEAST_PART_ROWS = 1 << 17
 _MARK = {b"written_by": b"hotcol"}  # in the metadata of a Parquet or Arrow file
@@ -156,11 +157,21 @@ def _no_rows(schema: pa.Schema) -> pa.Table:
     return pa.Table.from_batches([], schema)
 
 
-def _parquet_writer(file: Any, table: pa.Table, passed: set[str], short: bool) -> pq.ParquetWriter:
-    """A writer with the encodings that suit this table's columns."""
-    return pq.ParquetWriter(
-        file, table.schema.with_metadata(_MARK), **parquet_options(table, passed, short)
-    )
+def _write_parquet(table: pa.Table, file: Any, passed: set[str]) -> None:
+    """With the encodings that suit its columns."""
+    schema, options = table.schema.with_metadata(_MARK), parquet_options(table, passed)
+    with _naming_column(table, pq.write_table), pq.ParquetWriter(file, schema, **options) as writer:
+        writer.write_table(table)
+
+
+def _slices_per_batch(source: Source, team: Team) -> int:
+    """How many it takes to give all threads one to write."""
+    n_batches = math.ceil(source.n_rows / source.batch_rows) if source.n_rows else team.threads
+    return math.ceil(team.threads / n_batches)
+
+
+def _slices(table: pa.Table, n_slices: int) -> list[slice]:
+    return tiles_of(len(table), max(_LEAST_PART_ROWS, math.ceil(len(table) / n_slices)))
 
 
 class FolderSink(Sink):
@@ -176,9 +187,7 @@ class FolderSink(Sink):
     def writing(
         self, schema: pa.Schema, passed: set[str], source: Source, team: Team
     ) -> Iterator[None]:
-        n_batches = math.ceil(source.n_rows / source.batch_rows) if source.n_rows else team.threads
-        self._passed, self.team = passed, team
-        self._n_slices = math.ceil(team.threads / n_batches)
+        self._passed, self.team, self._n_slices = passed, team, _slices_per_batch(source, team)
         with self.destination.aside():
             self._earlier = sorted(filter(None, team.map(_whole_part, self.destination.parts())))
             yield
@@ -206,20 +215,17 @@ class FolderSink(Sink):
         return False
 
     def prepare(self, first_row: int, table: pa.Table) -> None:
-        size = max(_LEAST_PART_ROWS, math.ceil(table.num_rows / self._n_slices))
-        starts = range(0, table.num_rows, size)
-        self.team.map(lambda at: self._write(first_row + at, table.slice(at, size)), starts)
+        slices = _slices(table, self._n_slices)
+        self.team.map(lambda at: self._write(first_row + at.start, table[at]), slices)
 
     def _write(self, first_row: int, table: pa.Table) -> None:
         table, name = _storable(table), f"part-{first_row:013}-{len(table)}"
         with (
             self.destination.writing(),
             self.destination.writing_part(name) as path,
-            _naming_column(table, pq.write_table),
             open_file(path, "wb") as file,
-            _parquet_writer(file, table, self._passed, True) as writer,
         ):
-            writer.write_table(table)
+            _write_parquet(table, file, self._passed)
         self.destination.resumable = self.destination.described
 
 
@@ -251,7 +257,8 @@ class FileSink(Sink):
     def writing(
         self, schema: pa.Schema, passed: set[str], source: Source, team: Team
     ) -> Iterator[None]:
-        self._passed, self._team, self._n_rows = passed, team, source.n_rows
+        self._passed, self._team, self._n_slices = passed, team, _slices_per_batch(source, team)
+        self._schema = schema
         with self.destination.aside() as path, open_file(path, "wb") as self._file:
             try:
                 nothing = self.prepare(0, _no_rows(schema))  # refuses bad types before any work
@@ -266,15 +273,20 @@ class FileSink(Sink):
 
 
 class ParquetSink(FileSink):
-    def prepare(self, first_row: int, table: pa.Table) -> pa.Table:
-        return _storable(table)
+    """Threads make whole files in memory, whose row groups become those of the one."""
 
-    def commit(self, prepared: pa.Table) -> None:
-        with _naming_column(prepared, pq.write_table):
-            self._writer = self._writer or _parquet_writer(
-                self._file, prepared, self._passed, len(prepared) == self._n_rows
-            )
-            self._writer.write_table(prepared)
+    def prepare(self, first_row: int, table: pa.Table) -> list[pa.Buffer]:
+        table = _storable(table)
+        return self._team.map(lambda at: self._in_memory(table[at]), _slices(table, self._n_slices))
+
+    def commit(self, prepared: list[pa.Buffer]) -> None:
+        self._writer = self._writer or JoinedParquet(self._file)
+        for part in prepared or [self._in_memory(_storable(_no_rows(self._schema)))]:
+            self._writer.add(part)
+
+    def _in_memory(self, table: pa.Table) -> pa.Buffer:
+        _write_parquet(table, file := pa.BufferOutputStream(), self._passed)
+        return file.getvalue()
 
 
 class ArrowSink(FileSink):

@@ -105,6 +105,7 @@ class Source(ABC):
     """A table that can be read, column by column, any number of times."""
 
     in_memory = False  # if so, it is one batch
+    crew = Team()  # to read a part's columns together, if only one thread asks for them
 
     def __init__(self, names: Sequence[str], n_rows: int | None, origin: str = "") -> None:
         self.names, self.n_rows = list(names), n_rows

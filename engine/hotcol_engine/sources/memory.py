@@ -6,9 +6,11 @@ from functools import cached_property, partial
 import numpy as np
 import pyarrow as pa
 
-from hotcol_engine.buffers import arrow_type
+from hotcol_engine.buffers import arrow_type, empty, for_kernel, to_arrow
 from hotcol_engine.columns import Column, all_missing, cut
 from hotcol_engine.sources.base import Part, Source
+from hotcol_engine.team import Team
+from hotcol_kernels.gather import take_columns
 from hotcol_kernels.jit import Array
 
 
@@ -23,10 +25,12 @@ class MemorySource(Source):
         n_rows: int,
         convert: Callable[[str], pa.ChunkedArray],
         floats: Array | None = None,
+        team: Team | None = None,
     ) -> None:
         """`floats` is the table as an array of float32 or float64, if it is one."""
         super().__init__(names, n_rows)
-        self._floats = floats
+        self._floats, self._team = floats, team or Team()
+        self._by_rows = floats is not None and floats.flags.c_contiguous
         self._n_rows, self._convert = n_rows, convert
         self._columns: dict[str, tuple[pa.DataType, Column]] = {}
         self.whole = True  # false while writing files, whose parts must stay small
@@ -37,9 +41,10 @@ class MemorySource(Source):
         return self._column(name)[0]
 
     def cells(self, names: Sequence[str]) -> tuple[Array, Array] | None:
-        if self._floats is None:
-            return None
-        return self._floats, np.array([self._places[name] for name in names], np.int64)
+        return None if self._floats is None else (self._floats, self._numbers(names))
+
+    def _numbers(self, names: Sequence[str]) -> Array:
+        return np.array([self._places[name] for name in names], np.int64)
 
     @cached_property
     def _places(self) -> dict[str, int]:
@@ -55,12 +60,31 @@ class MemorySource(Source):
         return max(self._n_rows, 1) if self.whole else super().batch_rows
 
     def parts(self, names: list[str], as_keys: Collection[str], last: bool) -> Iterator[Part]:
+        wanted = [name for name in names if name not in self._columns] if self._by_rows else []
+        together = partial(self._team.once, {}, None, partial(self._copy_out, wanted))
         for start in range(0, self._n_rows, self.batch_rows):
             stop = min(start + self.batch_rows, self._n_rows)
-            read = partial(self._rows, start, stop)
+            read = partial(self._rows, together if len(wanted) > 2 else None, start, stop)
             yield Part(stop - start, 0, lambda read=read: read, "", start, True)  # type: ignore[misc]
 
-    def _rows(self, start: int, stop: int, name: str) -> Column:
+    def _copy_out(self, names: list[str]) -> None:
+        """Columns of a row-major array, in one pass over it instead of one for each."""
+        assert self._floats is not None
+        array, numbers = for_kernel(np.asarray(self._floats)), self._numbers(names)
+        lines = empty(len(names) * len(array), array.dtype).reshape(len(names), -1)
+        self._team.split(
+            len(array),
+            lambda at: take_columns(array[at], numbers, at.start, lines),
+            min(len(names), 64),
+        )
+        for name, line in zip(names, lines, strict=True):
+            self._columns[name] = arrow_type(array.dtype), [to_arrow(line)]
+
+    def _rows(
+        self, together: Callable[[], None] | None, start: int, stop: int, name: str
+    ) -> Column:
+        if together:
+            together()
         chunks = self._column(name)[1]
         return chunks if stop - start == self._n_rows else cut(chunks, start, stop)
 

@@ -13,7 +13,7 @@ from hotcol_engine.sources.base import Part, Reader
 from hotcol_engine.sources.files import FileSource
 from hotcol_engine.sources.paths import Files
 from hotcol_engine.storage import Place, open_file
-from hotcol_engine.team import Team
+from hotcol_engine.team import Team, tiles_of
 
 _FEW_ROWS = 1 << 15  # below this, a call per column costs more than its decoding
 _DICTIONARY_BYTES_PER_ROW = 3.5  # a chunk above this has fallen back to plain pages
@@ -67,7 +67,7 @@ class ParquetSource(FileSource):
                         yield Part.of(pa.Table.from_batches([batch]), str(path), first_row)
                         first_row += batch.num_rows
             else:
-                open_part = partial(_reader, path, metadata, run, n_rows, names, text)
+                open_part = partial(_reader, path, metadata, run, n_rows, names, text, self.crew)
                 yield Part(n_rows, n_bytes, open_part, str(path), first_row)
                 first_row += n_rows
 
@@ -94,10 +94,16 @@ def _reader(
     n_rows: int,
     names: list[str],
     text: list[str],
+    crew: Team,
 ) -> Reader:
     if n_rows < _FEW_ROWS:
         with _open(path, metadata=metadata) as file:
-            return Part.of(file.read_row_groups(groups, names, use_threads=False)).open()
+            bands = [names[at] for at in tiles_of(len(names), -(-len(names) // crew.threads))]
+            tables = crew.map(partial(file.read_row_groups, groups, use_threads=False), bands)
+        columns = {
+            name: table[name] for band, table in zip(bands, tables, strict=True) for name in band
+        }
+        return lambda name: columns[name].chunks
     coded = _dictionary_coded(metadata, groups, text) if n_rows >= len(groups) * _FEW_ROWS else []
     file = _open(path, metadata=metadata, read_dictionary=coded)
     return lambda name: file.read_row_groups(groups, [name], use_threads=False)[name].chunks

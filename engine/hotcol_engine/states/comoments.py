@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hotcol_engine.block import Block, Piece, new_tile, padded
 from hotcol_engine.errors import HotcolError, show
-from hotcol_engine.extraction.block import Block, Piece, new_tile, padded
 from hotcol_engine.graph import Field
 from hotcol_engine.numbers import floats_in
 from hotcol_engine.rows import Rows
 from hotcol_engine.states.pool import Moved
 from hotcol_engine.states.target import TargetSurvey
 from hotcol_kernels.jit import Array
-from hotcol_kernels.matrices import add_comoments
+from hotcol_kernels.matrices import add_comoments, add_outer_products
 
 _ONE_GROUP = np.empty(0, np.uint32)
 
@@ -31,18 +31,18 @@ class Scatter(NamedTuple):
         products, tile = np.zeros((padded(width),) * 2), new_tile(width)
         add_comoments(piece.places, piece.n_rows, groups, counts, shifts, sums, products, tile)
         with np.errstate(all="ignore"):
-            steps, lower = (
-                sums[1:] / np.maximum(counts[1:, None], 1),
-                np.tril(products[:width, :width]),
-            )
-            whole = lower + np.tril(lower, -1).T - np.einsum("gi,gj->ij", steps, sums[1:])
+            steps = sums[1:] / np.maximum(counts[1:, None], 1)
+            add_outer_products(products, -steps, sums[1:], whole := np.empty((width, width)))
             return cls(counts[1:], shifts.T[1:] + steps, whole)
 
     def joined(self, other: "Scatter") -> "Scatter":
         counts, gaps = self.counts + other.counts, other.means - self.means
-        shares = (other.counts / np.maximum(counts, 1))[:, None]
-        between = np.einsum("gi,gj->ij", gaps * shares * self.counts[:, None], gaps)
-        return Scatter(counts, self.means + gaps * shares, self.products + other.products + between)
+        shares, products = (
+            (other.counts / np.maximum(counts, 1))[:, None],
+            self.products + other.products,
+        )
+        add_outer_products(products, gaps * shares * self.counts[:, None], gaps, products)
+        return Scatter(counts, self.means + gaps * shares, products)
 
     @property
     def covariance(self) -> Array:
@@ -78,7 +78,7 @@ class Comoments:
                 raise block.refusal(at, n_columns=0 if whole else len(self.fields))
             return found
 
-        rows.team.in_turn(((0, at) for at in block.tiles()), scatter_of, self._add)
+        block.team.in_turn(((0, at) for at in block.tiles()), scatter_of, self._add)
 
     def merge(self, other: "Comoments", moved: Moved) -> None:
         if other.scatter:

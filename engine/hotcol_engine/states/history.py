@@ -26,7 +26,7 @@ from hotcol_engine.columns import (
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.graph import Field
 from hotcol_engine.memory import memory_bytes
-from hotcol_engine.numbers import as_floats, numbers_of
+from hotcol_engine.numbers import as_floats, is_valid, numbers_of
 from hotcol_engine.rows import Rows, Run
 from hotcol_engine.sorting import sorting_order
 from hotcol_engine.states.folds import Folds, Labels
@@ -120,7 +120,7 @@ class Timeline:
                 own.view(np.int64)[:] = numbers.values
                 own *= np.uint64(max(numbers.nanoseconds // self._unit, 1))
                 if numbers.validity:
-                    flags[:] = numbers.valid(np.arange(len(own)))
+                    flags[:] = is_valid([numbers.array])
             times ^= np.uint64(self._signed << 63)
         return (None, times) if present.all() else (np.flatnonzero(present), times[present])
 

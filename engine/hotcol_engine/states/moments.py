@@ -4,10 +4,8 @@ import math
 from functools import partial, reduce
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
-from hotcol_engine.buffers import validity_of
 from hotcol_engine.columns import Column, cut
 from hotcol_engine.graph import Field
 from hotcol_engine.numbers import floats_in, numbers_of
@@ -15,10 +13,9 @@ from hotcol_engine.rows import Rows
 from hotcol_engine.states.pool import Moved
 from hotcol_engine.team import tiles_of
 from hotcol_kernels.jit import Array
-from hotcol_kernels.numeric import LANES, sum_moments
+from hotcol_kernels.numeric import sum_moments
 
 _TILE_ROWS = 1 << 17
-_START = np.repeat([0, 0, 0, np.inf, -np.inf], LANES).reshape(5, LANES)
 
 
 class Summary(NamedTuple):
@@ -44,33 +41,26 @@ class Summary(NamedTuple):
         return Summary(total, mean, deviation, min(self.low, other.low), max(self.high, other.high))
 
 
-def summary_of(values: Array, factor: float = 1.0, nulls: pa.Array | None = None) -> Summary:
-    """Sums run from the first finite value, so that a large mean cancels no digits.
-
-    `nulls` is the array that holds the values, if some may be null. Its first is then finite.
-    """
-    shift = values[0] if math.isfinite(values[0]) else values[np.isfinite(values).argmax()]
-    validity, first_bit = (0, 0) if nulls is None else (validity_of(nulls), nulls.offset)
-    sum_moments(values, validity, first_bit, shift, factor, lanes := _START.copy())
-    with np.errstate(all="ignore"):
-        count, total, squares = lanes[:3].sum(axis=1).tolist()
+def summary_of(
+    values: Array, validity: int = 0, first_bit: int = 0, factor: float = 1.0
+) -> Summary:
+    """Sums run from the first finite value, so that a large mean cancels no digits."""
+    count, shift, total, squares, low, high = sum_moments(values, validity, first_bit, factor)
     if not count:
         return Summary()
-    low, high = float(lanes[3].min()), float(lanes[4].max())
     if factor == 1 and low != high and not 1e-140 < high - low < 1e140:
-        return summary_of(values, 2.0 ** min(-math.frexp(high / 2 - low / 2)[1], 1000), nulls)
+        factor = 2.0 ** min(-math.frexp(high / 2 - low / 2)[1], 1000)
+        return summary_of(values, validity, first_bit, factor)
     step = total / count
     deviation = math.sqrt(max(squares / count - step * step, 0)) / factor
-    return Summary(int(count), float((shift * factor + step) / factor), deviation, low, high)
+    return Summary(int(count), (shift * factor + step) / factor, deviation, low, high)
 
 
 def _summary(column: Column, rows: slice) -> Summary:
-    """Float64 is read in place, nulls and all, from a first value that is among the first few."""
+    """Float64 is read in place, nulls and all."""
     if len(part := cut(column, rows.start, rows.stop)) == 1 and pa.types.is_float64(part[0].type):
-        for start in range(min(len(part[0]), 8)):
-            if (first := part[0][start].as_py()) is not None and math.isfinite(first):
-                own = part[0][start:] if start else part[0]
-                return summary_of(numbers_of(own).values, nulls=own)
+        array, values, validity, _ = numbers_of(part[0])
+        return summary_of(values, validity, array.offset)
     return summary_of(floats_in(column, rows))
 
 

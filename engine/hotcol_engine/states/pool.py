@@ -48,9 +48,10 @@ class States:
 
     def get(self, make: Callable[..., AnyState], *options: Hashable) -> AnyState:
         """The one `make(*options)`. A state is updated after those that were asked for earlier."""
-        if (make, options) not in self._made:
-            self._unfilled.append(self.shared(make, *options))
-        return self.shared(make, *options)
+        state: AnyState | None = self._made.get((make, options))
+        if state is None:
+            self._unfilled.append(state := self.shared(make, *options))
+        return state
 
     def shared(self, make: Callable[..., Shared], *options: Hashable) -> Shared:
         """The one `make(*options)` of something that states use, and that is not filled itself."""

@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
+from hotcol_engine.block import Block
 from hotcol_engine.buffers import empty, to_arrow
 from hotcol_engine.columns import Column, length, nanoseconds, take, value_type
-from hotcol_engine.extraction.block import Block
 from hotcol_engine.graph import Field
 from hotcol_engine.hashing import mixed_seed
 from hotcol_engine.numbers import Numbers, as_floats, numbers_of
@@ -16,10 +16,10 @@ from hotcol_engine.rows import Rows
 from hotcol_engine.states.pool import Moved
 from hotcol_engine.team import Team, pieces
 from hotcol_kernels.jit import Array, Word
-from hotcol_kernels.rows import pick_rows
+from hotcol_kernels.rows import draw_values, pick_rows
 
 SAMPLE_SIZE = 2**18
-_ALL = 2**64 - 1
+_ALL, _NO_HASHES = 2**64 - 1, np.empty(0, np.uint64)
 
 
 class Sample:
@@ -45,9 +45,10 @@ class Sample:
             values = tasks[0][0].values
             if (finite := np.isfinite(values[:: len(values) // 4096 + 1]).mean()) < 1:
                 share /= 0.97 * max(finite, 0.1)
+        takes_all = rows.run.n_rows_in_all <= self._size
         while True:
             limit = min(self._limit, int(min(share, 1) * 2**64))
-            found = rows.team.map(partial(self._draw, limit), tasks)
+            found = rows.team.map(partial(self._draw, None if takes_all else limit), tasks)
             n_found = sum(len(values) for _, values in found)
             if n_found >= self._size or limit == self._limit:
                 break
@@ -79,21 +80,24 @@ class Sample:
                 self._sorted.sort()
         return self._sorted
 
-    def _draw(self, limit: int, task: tuple[Numbers, int, slice]) -> tuple[Array, Array]:
+    def _draw(self, limit: int | None, task: tuple[Numbers, int, slice]) -> tuple[Array, Array]:
+        """Without a limit, all rows, and no hashes."""
         numbers, first_row, piece = task
-        rows, hashes = _pick(first_row + piece.start, piece.stop - piece.start, self._seed, limit)
-        rows = rows + piece.start if piece.start else rows
-        values = numbers.values.take(rows)
-        usable = numbers.valid(rows) & np.isfinite(values)
-        if not usable.all():
-            kept = np.flatnonzero(usable)
-            hashes, values = hashes.take(kept), values.take(kept)
+        rows, hashes, stored = None, _NO_HASHES, numbers.values[piece]
+        if limit is not None:
+            rows, hashes = _pick(first_row + piece.start, len(stored), self._seed, limit)
+        values = empty(len(stored if rows is None else rows), stored.dtype)
+        first_bit = numbers.array.offset + piece.start
+        n_drawn = draw_values(stored, numbers.validity, first_bit, rows, hashes, values)
+        hashes, values = hashes[:n_drawn], values[:n_drawn]
         if numbers.nanoseconds != self.nanoseconds:
             values = values.astype(np.int64) * (numbers.nanoseconds // self.nanoseconds)
         return hashes, values
 
     def _prune(self) -> None:
-        hashes, values = (np.concatenate(arrays) for arrays in zip(*self._found, strict=True))
+        hashes, values = self._found[0]
+        if len(self._found) > 1:
+            hashes, values = map(np.concatenate, zip(*self._found, strict=True))
         if len(hashes) > self._size:
             # Hashes are uniform, so the excess nearly always lies in a small top part of them.
             excess = len(hashes) - int(self._size)
@@ -183,7 +187,7 @@ class MatrixSample:
 
     def update(self, rows: Rows) -> None:
         block = Block(rows, self.fields, self._who)
-        rows.team.map(lambda at: block.checked(at, self._positive).size, block.tiles(4096))
+        block.team.map(lambda at: block.checked(at, self._positive).size, block.tiles(4096))
         self._sample.update(rows)
 
     def merge(self, other: "MatrixSample", moved: Moved) -> None:

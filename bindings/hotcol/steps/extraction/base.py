@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from hotcol.options import check_integer, check_text, refuse
 from hotcol.steps.numeric import Derived, Wide
+from hotcol_engine.block import Block
 from hotcol_engine.columns import Column
 from hotcol_engine.errors import HotcolError
 from hotcol_engine.extraction.applying import Linear, Mapping, applied
-from hotcol_engine.extraction.block import Block
 from hotcol_engine.graph import Choose, Field, Graph, Learned, Made, Node
 from hotcol_engine.rows import Rows
 from hotcol_engine.states.pool import States

@@ -11,10 +11,10 @@ from hotcol.extras import require
 from hotcol.options import check_choice, check_integer, is_finite, refuse
 from hotcol.steps.extraction.base import Compression, Extraction, mixing
 from hotcol.steps.numeric import Sampled
+from hotcol_engine.block import Piece
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.extraction import applying, solving
 from hotcol_engine.extraction.applying import Mapping
-from hotcol_engine.extraction.block import Piece
 from hotcol_engine.extraction.solving import first
 from hotcol_engine.graph import Learned, Node
 from hotcol_engine.states.comoments import Scatter
@@ -40,7 +40,7 @@ class Iterative(Extraction, Sampled):
         if (sizes := np.abs(lines := filled[0].lines()).max(axis=1)).max() > 1e100:
             name = show(node.inputs[int(sizes.argmax())].name)
             raise HotcolError(f"Column {name} is too large for {self._who}. Use a Scaler first.")
-        return self._fitted_on(lines, states.team.threads)
+        return self._fitted_on(lines, states.run.crew.threads)
 
     def _require_rows(self, found: int, needed: int, what: str = "rows") -> None:
         if found < needed:

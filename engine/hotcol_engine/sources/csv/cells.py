@@ -27,12 +27,16 @@ from hotcol_engine.sources.csv.layout import (
 from hotcol_engine.sources.csv.options import ReadOptions
 from hotcol_engine.sources.csv.types import without
 from hotcol_engine.storage import Place
+from hotcol_engine.team import Team
 from hotcol_kernels.csv import last_row_end
 
 _TABLE_ROWS, _TABLE_BYTES = 1 << 16, 1 << 26
-BLOCK_BYTES, _COLUMN_BYTES = 1 << 22, 1 << 18  # a wide table needs longer blocks
+BLOCK_BYTES = MAX_ROW_BYTES * 15 // 16  # with the start of a row before it, one block to Arrow too
+_COLUMN_BYTES = 1 << 18  # of each column in a table, so a wide one is made of several blocks
 _LINE_END = re.compile(b"[\r\n]")
 _NO_QUOTES = "If quotes are plain characters in this file, give quotes=False (--no-quotes)."
+
+_Block = tuple[memoryview, bool]
 
 
 def _ragged(path: Place, layout: Layout, n_cells: int, text: str) -> HotcolError:
@@ -45,7 +49,9 @@ def _ragged(path: Place, layout: Layout, n_cells: int, text: str) -> HotcolError
 
 
 @contextmanager
-def _arrow_options(path: Place, layout: Layout, options: ReadOptions) -> Iterator[tuple[Any, ...]]:
+def _arrow_options(
+    path: Place, layout: Layout, options: ReadOptions, ascii_: bool
+) -> Iterator[tuple[Any, ...]]:
     """For Arrow's parser, on UTF-8 from the first row. What that raises within is explained."""
     ragged = []
 
@@ -68,6 +74,7 @@ def _arrow_options(path: Place, layout: Layout, options: ReadOptions) -> Iterato
         invalid_row_handler=judge,
     )
     convert = arrow_csv.ConvertOptions(
+        check_utf8=not ascii_,
         default_column_type=pa.string(),
         null_values=[""],
         strings_can_be_null=layout.blank_rows,
@@ -93,9 +100,7 @@ def _too_long(path: Place) -> HotcolError:
     )
 
 
-def _blocks(
-    path: Place, layout: Layout, options: ReadOptions, size: int
-) -> Iterator[tuple[memoryview, bool]]:
+def _blocks(path: Place, layout: Layout, options: ReadOptions, size: int) -> Iterator[_Block]:
     """Whole rows in UTF-8, which any thread can parse, and whether they are the last."""
     with open_bytes(path) as raw:
         stream = pa.transcoding_input_stream(
@@ -135,18 +140,22 @@ def _last_row_end(text: bytes, start: int, layout: Layout, options: ReadOptions)
 
 
 def _parse(
-    path: Place, layout: Layout, options: ReadOptions, block: memoryview, last: bool
+    path: Place, layout: Layout, options: ReadOptions, team: Team, blocks: list[_Block]
 ) -> pa.Table:
-    with _arrow_options(path, layout, options) as arrow_options:
-        table = arrow_csv.read_csv(pa.BufferReader(pa.py_buffer(block)), *arrow_options)
+    def parse(block: memoryview) -> pa.Table:
+        ascii_ = bool(np.frombuffer(block, np.uint8).max(initial=0) < 128)
+        with _arrow_options(path, layout, options, ascii_) as arrow_options:
+            return arrow_csv.read_csv(pa.BufferReader(pa.py_buffer(block)), *arrow_options)
+
+    table = pa.concat_tables(team.map(parse, [block for block, _ in blocks]))
     if layout.blank_rows and table[0].null_count:  # from empty lines
         table = pa.Table.from_arrays([table[0].fill_null(texts([""])[0])], ["0"])
-    if last and len(table):
+    if blocks[-1][1] and len(table):
         _check_end(path, table.slice(max(len(table) - _TABLE_ROWS, 0)), options)
     return table
 
 
-def _without_blank_end(blocks: Iterable[tuple[memoryview, bool]]) -> Iterator[memoryview]:
+def _without_blank_end(blocks: Iterable[_Block]) -> Iterator[memoryview]:
     """Blank lines are held back until a value follows them."""
     held = bytearray()
     for block, _ in blocks:
@@ -181,12 +190,14 @@ def _parse_spaced(path: Place, layout: Layout, options: ReadOptions) -> Iterator
 
 
 def raw_tables(
-    path: Place, layout: Layout, options: ReadOptions, most_bytes: int
+    path: Place, layout: Layout, options: ReadOptions, team: Team
 ) -> Iterator[Callable[[], pa.Table]]:
     """What gives the cells as they stand, a column of text for each of the layout's names."""
     if not layout.has_rows:
         return
-    size = min(max(BLOCK_BYTES, _COLUMN_BYTES * len(layout.names)), max(most_bytes, 1 << 20))
+    most_bytes = max(team.memory.batch_bytes // 16, 1 << 20)
+    size = min(BLOCK_BYTES, most_bytes)
+    n_together = max(min(_COLUMN_BYTES * len(layout.names), most_bytes) // size, 1)
     if layout.spaced_quotes:
         for own in _gathered(path, _parse_spaced(path, layout, options), options):
             yield partial(pa.Table.from_batches, own)
@@ -195,7 +206,8 @@ def raw_tables(
     if layout.blank_rows:
         pairs = pairwise(chain(_without_blank_end(blocks), [None]))
         blocks = ((block, after is None) for block, after in pairs if block)
-    yield from (partial(_parse, path, layout, options, *own) for own in blocks)
+    while together := list(islice(blocks, n_together)):
+        yield partial(_parse, path, layout, options, team, together)
 
 
 def _gathered(

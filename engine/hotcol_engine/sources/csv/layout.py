@@ -109,7 +109,7 @@ def _split(
     reader, rows = row_reader(lines, separator, skipinitialspace=spaces, quoting=quoting), []
     with suppress(csv.Error):  # a cell too long for Python's reader ends the sample
         for cells in reader:
-            rows.append((reader.line_num, [cell.strip() for cell in cells]))
+            rows.append((reader.line_num, list(map(str.strip, cells))))
     return rows
 
 
@@ -315,7 +315,8 @@ def find_layout(
     if not headless and width > 1 and at + 1 < len(rows) and not "".join(rows[at + 1]).strip("-"):
         at += 1  # a rule under the header, or a row of units that has none
     start = (numbered[at - 1][0] if at else 0) if headless else numbered[at][0]
-    spaced = separator != " " and numbered != _split(lines, separator, options, spaces=False)
+    spaced = separator != " " and any(' "' in line for line in lines)
+    spaced = spaced and numbered != _split(lines, separator, options, spaces=False)
     has_rows = len(lines) > start
     start += options.skip_rows or 0
     # Python's writer can end each line so on Windows, which is no sign of a missing value.

@@ -11,7 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from hotcol_engine.columns import TEXT, value_type
+from hotcol_engine.columns import TEXT, Column, value_type
 from hotcol_engine.errors import HotcolError, nearest, show, warn
 from hotcol_engine.graph import Graph
 from hotcol_engine.progress import Progress
@@ -120,7 +120,7 @@ class CSVSource(FileSource):
     ) -> Iterator[Part]:
         first_row = 0
         for n_rows, n_bytes, fetch in self._tables[path]:
-            yield Part(n_rows, n_bytes, partial(self._reader, fetch), str(path), first_row)
+            yield Part(n_rows, n_bytes, partial(self._reader, fetch, names), str(path), first_row)
             first_row += n_rows
 
     def note(self, name: str) -> str:
@@ -129,9 +129,15 @@ class CSVSource(FileSource):
     def close(self) -> None:
         self._spool.close()
 
-    def _reader(self, fetch: Callable[[], pa.Table]) -> Reader:
+    def _reader(self, fetch: Callable[[], pa.Table], names: list[str]) -> Reader:
         table = fetch()
-        return lambda name: [parse(cells, self._readings[name]) for cells in table[name].chunks]
+
+        def read(name: str) -> Column:
+            return [parse(cells, self._readings[name]) for cells in table[name].chunks]
+
+        if self.crew.threads == 1:
+            return read
+        return dict(zip(names, self.crew.map(read, names), strict=True)).__getitem__
 
     def _raw(self, files: Files, team: Team) -> Iterator[tuple[Place, Callable[[], pa.Table]]]:
         for path in (file.path for file in files.files):
@@ -143,7 +149,7 @@ class CSVSource(FileSource):
             if layout := find_layout(path, options, self._known, self._expected.target):
                 self._layouts[path] = layout
                 self._name_columns(path, layout)
-                for table in raw_tables(path, layout, self._options, team.memory.batch_bytes // 16):
+                for table in raw_tables(path, layout, self._options, team):
                     yield path, table
 
     def _name_columns(self, path: Place, layout: Layout) -> None:

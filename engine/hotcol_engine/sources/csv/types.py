@@ -79,7 +79,7 @@ _EXPONENT = r"(?:[eE][-+]?(?:[0-2]?\d\d?|30[0-7]))?"
 _DATE_START = r"(?:\d{4}[-/.]\w+[-/.]\d|\w+\W+\w+\W+\d{4})[ -~]*"
 _MAY_BE_VALUE = re.compile(r"(?i)[-+.,\d]|inf|true|false|[a-z]{3,9}\W+\d")
 _EMPTY = texts([""])
-_HEAD = 32
+_HEAD, _AROUND = 32, 500  # cells that are tried first, and those on each side of an odd one
 
 
 def _integer_pattern(lenient: int) -> str:
@@ -137,7 +137,12 @@ def _without_words(cells: pa.Array) -> pa.Array:
 
 
 def _all_match(cells: pa.Array, pattern: str) -> bool:
-    """One match over all cells, joined by a byte that UTF-8 lacks, beats a match for each."""
+    """One match over all cells, joined by a byte that UTF-8 lacks, beats a match for each.
+
+    But Arrow compiles the pattern in every call, which takes longer than Python does for a few.
+    """
+    if len(cells) <= _HEAD:
+        return all(map(re.compile(pattern.encode()).fullmatch, map(str.encode, cells.to_pylist())))
     ends = pa.Array.from_buffers(pa.int64(), 2, [None, pa.py_buffer(np.array([0, len(cells)]))])
     as_list = pa.LargeListArray.from_arrays(ends, cells.cast(pa.large_binary()))
     joined = pc.binary_join(as_list, byte_strings([b"\xff"])[0])
@@ -241,10 +246,12 @@ class Votes:
             return
         if before - {TEXT} == {POINT} and self._has_values and _form(cells):
             return
-        if not len(cells := _without_words(cells).drop_null()):
+        start = _without_words(cells[: 2 * _AROUND]).drop_null()
+        fitting = _fitting(start[:_HEAD], before, self._lenient) if len(start) else before
+        only_text = not fitting - {TEXT} and len(start) >= _HEAD + _AROUND
+        if not len(cells := start if only_text else _without_words(cells).drop_null()):
             return
-        fitting = _fitting(cells[:_HEAD], before, self._lenient)
-        if len(cells) > _HEAD and fitting - {TEXT}:
+        if fitting - {TEXT} and (len(cells) > _HEAD or len(cells) > len(start)):
             fitting = _fitting(cells, fitting, self._lenient)
         marked = COMMA in fitting and INTEGER not in fitting
         commas = marked and (self._has_commas or pc.match_substring(cells, ",").true_count > 0)
@@ -269,10 +276,10 @@ class Votes:
             else:
                 high = middle
         self.obstacle = cells[low].as_py()
-        around = cells[max(low - 500, 0) : low + 500]
+        around = cells[max(low - _AROUND, 0) : low + _AROUND]
         numbers = pc.match_substring_regex(around, r"^[-+]?[\d.,]+$").true_count
-        codes = pc.match_substring_regex(around, r"^0\d|^\d{16}").true_count
-        self.surprising = not codes and 0.9 * len(around) <= numbers < len(around)
+        if 0.9 * len(around) <= numbers < len(around):
+            self.surprising = not pc.match_substring_regex(around, r"^0\d|^\d{16}").true_count
 
     def mark(self, separator: str) -> str | None:
         """The decimal mark that this column shows its file to have, as POINT or COMMA."""

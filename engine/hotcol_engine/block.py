@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hotcol_engine.buffers import empty
+from hotcol_engine.columns import Column
 from hotcol_engine.deriving import out_of_domain
 from hotcol_engine.errors import HotcolError
-from hotcol_engine.graph import Field
-from hotcol_engine.numbers import floats_in
+from hotcol_engine.graph import Field, roots_of
+from hotcol_engine.numbers import floats_in, is_plain_floats
 from hotcol_engine.rows import Rows
 from hotcol_engine.team import tiles_of
 from hotcol_kernels.jit import Array
@@ -39,37 +41,53 @@ class Piece(NamedTuple):
     owner: Any
 
     @classmethod
-    def of(cls, lines: Sequence[Array] | Array) -> "Piece":
-        """From contiguous float64 columns."""
-        addresses = np.array([line.ctypes.data for line in lines], np.int64)
-        return cls((addresses, 1, False), len(lines[0]), lines)
+    def of(cls, lines: Array) -> "Piece":
+        """From float64 (columns x rows)."""
+        addresses = lines.ctypes.data + np.arange(len(lines)) * lines.strides[0]
+        return cls((addresses, lines.strides[1] // 8, False), lines.shape[1], lines)
+
+    def contiguous(self) -> "Piece":
+        """With each column's values side by side, as float64."""
+        if self.places[1:] == (1, False):
+            return self
+        return Piece.of(self.lines())
 
     def lines(self, centre: Array | None = None) -> Array:
         """(columns x rows), as a new array."""
-        out = np.empty((n_columns := len(self.places[0]), self.n_rows))
+        n_columns = len(self.places[0])
+        out = empty(n_columns * self.n_rows, np.float64).reshape(n_columns, self.n_rows)
         centre = np.zeros(n_columns) if centre is None else centre
         read_lines(self.places, centre, new_tile(n_columns), out)
         return out
+
+
+def _start_of(column: Column) -> int:
+    """The address of its values, if they are float64, in one chunk and none null. Or else 0."""
+    return column[0].buffers()[1].address + 8 * column[0].offset if is_plain_floats(column) else 0
 
 
 class Block:
     """Some fields of a batch. A NumPy array of floats is read where it lies, in any order."""
 
     def __init__(self, rows: Rows, fields: Sequence[Field], who: str) -> None:
-        self.rows, self.fields, self._who = rows, fields, who
+        self.rows, self.fields, self.team, self._who = rows, fields, rows.run.crew, who
         own = not any(field.node or field in rows.run.given for field in fields)
         self._cells = rows.run.source.cells([field.name for field in fields]) if own else None
         if not self._cells:
-            roots = dict.fromkeys(root for field in fields for root in field.roots)
-            rows.team.map(rows.column, list(roots), leaf=False)
+            rows.team.map(rows.column, roots_of(fields), leaf=False)
             self._columns = list(map(rows.column, fields))
+            self._starts = np.array(list(map(_start_of, self._columns)), np.int64)
 
     def tiles(self, most_rows: int = 1 << 15) -> list[slice]:
-        return tiles_of(self.rows.n_rows, max(min(most_rows, (1 << 21) // len(self.fields)), 2048))
+        return tiles_of(self.rows.n_rows, max(min(most_rows, (1 << 20) // len(self.fields)), 2560))
 
     def piece(self, at: slice) -> Piece:
         if not self._cells:
-            return Piece.of([floats_in(column, at) for column in self._columns])
+            others = np.flatnonzero(self._starts == 0)
+            lines = [floats_in(self._columns[number], at) for number in others]
+            addresses = self._starts + 8 * at.start
+            addresses[others] = [line.ctypes.data for line in lines]
+            return Piece((addresses, 1, False), at.stop - at.start, (self._columns, lines))
         array, numbers = self._cells
         start = array[self.rows.first_row + at.start :].ctypes.data
         step, narrow = array.strides[0] // array.itemsize, array.itemsize == 4

@@ -1,0 +1,76 @@
+"""Tables of many short columns, where threads share the work on all of them and not on each."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv as arrow_csv
+import pyarrow.parquet as pq
+import pytest
+
+import hotcol as hc
+from hotcol import job
+from hotcol_engine.similarity import random_planes
+from hotcol_engine.sources.csv import cells
+
+X = np.random.default_rng(0).gamma(2, size=(6000, 23)).round(3)
+STEPS = {
+    "scale": lambda: hc.Scaler(),
+    "some": lambda: hc.Clipper(["x20", "x3", "x4", "x11"]),
+    "powers": lambda: hc.Polynomial(degree=4, interactions=False),
+    "products": lambda: hc.Polynomial(["x1", "x9", "x2"], degree=4),
+    "planes": lambda: hc.SimHashEncoder(bits=5),
+    "components": lambda: hc.PCA(n_components=3),
+}
+
+
+def table_of(array):
+    return pa.table({f"x{n}": line for n, line in enumerate(array.T)})
+
+
+@pytest.fixture
+def wide(monkeypatch):
+    monkeypatch.setattr(job, "_SMALL_CELLS", 0)
+    monkeypatch.setattr(cells, "BLOCK_BYTES", 1 << 16)
+    monkeypatch.setattr(cells, "_COLUMN_BYTES", 1 << 14)
+
+
+@pytest.mark.parametrize("form", ["rows", "columns", "strided", "mixed", "parquet", "csv"])
+@pytest.mark.parametrize("step", STEPS)
+def test_threads_and_layouts_change_nothing(tmp_path, wide, step, form):
+    table, given = table_of(X), tmp_path / f"in.{form}"
+    if form == "mixed":  # some columns can be read in place, and some cannot
+        halves = pa.chunked_array([X[:77, 2], X[77:, 2]])
+        given = table.set_column(2, "x2", halves).set_column(
+            9, "x9", pa.array(np.r_[0, X[:, 9]])[1:]
+        )
+    elif form in ("parquet", "csv"):
+        (pq.write_table if form == "parquet" else arrow_csv.write_csv)(table, given)
+    else:
+        given = {"rows": X, "columns": np.asfortranarray(X), "strided": X.repeat(2, 0)[::2]}[form]
+    expected = STEPS[step]().set_params(threads=1).fit_transform(table)
+    found = STEPS[step]().set_params(threads=3).fit_transform(given)
+    np.testing.assert_allclose(np.asarray(found), np.asarray(expected), 1e-5, 1e-6)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("n_columns", [1, 4, 23])
+def test_sides_of_planes_are_those_of_a_product(n_columns, dtype):
+    points = (X[:, :n_columns] - 2).astype(dtype)
+    expected = points @ random_planes(n_columns, 5, 0)[:, :5] > 0
+    assert (hc.SimHashEncoder(bits=5).fit_transform(points) == expected).all()
+
+
+def test_a_row_major_array_keeps_its_precision_and_its_gaps():
+    given = np.where(X > 6, np.nan, X).astype("f4")
+    found = hc.Clipper(lower=1, upper=3).fit_transform(given)
+    assert found.dtype == given.dtype
+    np.testing.assert_array_equal(found, given.clip(1, 3))
+
+
+def test_gaps_reach_later_steps_whatever_the_output():
+    frame = pd.DataFrame({"a": [1.0, np.nan, 3.0, 3.0]})
+    plan = hc.Plan([hc.Scaler("a"), hc.Clipper("a", upper=0), hc.LabelEncoder("a", suffix="_n")])
+    assert plan.fit_transform(frame)["a_n"].tolist() == [0, pd.NA, 1, 1]
+    for container in ("arrow", "polars"):
+        found = pa.table(plan.set_output(transform=container).transform(frame))
+        assert [column.null_count for column in found.columns] == [1, 1]
