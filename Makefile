@@ -39,7 +39,7 @@ compat: build/older/sklearn
 
 KERNEL_TESTS := $(addprefix tests/test_,$(addsuffix .py,keys vocabulary hashing frequency target \
 	roles binning label indicators features cross similarity scaling expansion waves embedding \
-	choosing projections limits fitted_file serving))
+	lookup wide choosing projections limits fitted_file serving))
 
 # Kernels check no bounds. Here they do, and then every buffer ends where memory does.
 kernels: .venv/installed-dev

@@ -5,12 +5,13 @@ category_encoders and skrub. Every side starts from that interface and ends in i
 Parquet file, and the command line races a script in a process of its own. Keys are words of 3 to 18
 letters, 5% missing, with a level for each 200 rows (one-hot: 6). Steps that combine columns get two
 where the others get one. Ten million rows of 1,000 columns would not fit, so the long wide table
-has as many cells as the tall one. Each side has at least two runs, and a peer that takes over 1.5 s has
-one.
+has as many cells as the tall one. Each side has at least two runs, and a peer that takes over 1.5 s
+has one.
 
 For their peers' sake, MinHash has a twentieth of the rows or of the columns. LLE, t-SNE, the
 autoencoder and sentence vectors spend their time in a model, so past the smallest table they run
-through pyarrow alone, on a five-thousandth of the tall table or a fiftieth of the columns.
+through pyarrow alone, on a five-thousandth of the tall table or a fiftieth of the columns. The
+autoencoder's peer keeps scikit-learn's batch size, which on few rows makes fewer updates.
 """
 
 import subprocess

@@ -4,9 +4,13 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.base import clone
 
 import hotcol as hc
+from hotcol_engine import zip_codes
+from hotcol_engine.team import Team
 from tests.layouts import shops
 
 BRANDS = pa.table(
@@ -152,3 +156,19 @@ def test_the_table_is_an_input(tmp_path):
 def test_several_columns_need_the_key_named():
     with pytest.raises(hc.HotcolError, match="key must be"):
         hc.Lookup(["brand", "label"], BRANDS).fit(shops())
+
+
+@given(
+    st.lists(
+        st.none()
+        | st.from_regex(r"[0-9o/:é ]{0,6}([-.,][0-9o:/]{3,5})?|\d{5}-[0-9]{4}", fullmatch=True),
+        min_size=1,
+    )
+)
+def test_plain_zip_codes_are_read_as_the_pattern_reads_them(cells):
+    for type_ in (pa.string(), pa.string_view()):
+        chunk = pa.array(
+            [*cells, "00099", "00100-0000", "99999", "02134-12:4", "02134:1234"], type_
+        )
+        expected = zip_codes._by_level(chunk, Team())
+        assert zip_codes._by_row(chunk, Team()).tolist() == expected.tolist()

@@ -65,7 +65,8 @@ class Binder:
         self._choosing, self._chosen = None, self._chosen.union(kept)
         self._replace({field: [] for field in set(node.inputs).difference(kept)}, [])
         if step.drops_others:
-            roles = [field for field in self._table if field.name in self._graph.roles]
+            names = self._graph.roles
+            roles = [field for field in self._table if field.name in names]
             self._table, self._graph.keep_others = list(dict.fromkeys(kept + roles)), False
         return True
 

@@ -5,16 +5,28 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hotcol_engine.buffers import texts, to_arrow
-from hotcol_engine.columns import NUMBERS, TEXT, Column, describe, is_string, kind_of, value_type
+from hotcol_engine.columns import (
+    NUMBERS,
+    TEXT,
+    Column,
+    describe,
+    is_string,
+    kind_of,
+    take,
+    value_type,
+)
 from hotcol_engine.errors import HotcolError, show
+from hotcol_engine.keys import encode_keys
 from hotcol_engine.levels import level_type, level_values
 from hotcol_engine.numbers import as_floats
 from hotcol_engine.tables import bits_where, look_up
 from hotcol_engine.team import Team
 from hotcol_engine.vocabulary import Vocabulary
 from hotcol_kernels.jit import Array
+from hotcol_kernels.keys import KeyView
+from hotcol_kernels.zip_codes import ODD, read_zips
 
-N_ZIPS, PER_PREFIX = 100_000, 100
+N_ZIPS, PER_PREFIX, _LEAST_ZIP = 100_000, 100, 100
 NO_ZIP, MISSING = -1, -2
 _ZIP_COUNTRIES = {"US", "AS", "FM", "GU", "MH", "MP", "PR", "PW", "VI"}  # share one system
 COLUMNS = ["zip", "latitude", "longitude"]
@@ -26,7 +38,7 @@ _TYPED += r"|(?P<plain>[\doO]{3,9})(?:\.0*|-)?)\s*$"
 def _from_numbers(numbers: Array) -> Array:
     """Up to five digits are a ZIP that may have lost its zeros; seven to nine are ZIP+4."""
     zips = np.where(numbers >= 10**6, np.floor(numbers / 10**4), numbers)
-    known = (numbers == np.floor(numbers)) & (zips >= 100) & (zips < N_ZIPS)
+    known = (numbers == np.floor(numbers)) & (zips >= _LEAST_ZIP) & (zips < N_ZIPS)
     return np.where(known, zips, np.where(np.isnan(numbers), MISSING, NO_ZIP)).astype(np.int32)
 
 
@@ -38,19 +50,38 @@ def _from_text(cells: pa.Array) -> Array:
     return _from_numbers(np.nan_to_num(np.where(nine, numbers // 10**4, numbers), nan=NO_ZIP))
 
 
+def _by_level(chunk: pa.Array, team: Team) -> Array:
+    codes = (vocabulary := Vocabulary()).add([chunk], team)
+    levels = level_values(vocabulary, np.arange(vocabulary.n_codes), _plain(chunk))
+    if kind_of(chunk.type) == TEXT:
+        table = np.where(as_floats([levels.is_null()]), MISSING, _from_text(levels))
+    else:
+        table = _from_numbers(as_floats([levels]))
+    return look_up(table.astype(np.int32), codes, team)
+
+
+def _by_row(chunk: pa.Array, team: Team) -> Array:
+    """Text. Only odd spellings need the pattern."""
+
+    def read(view: KeyView, start: int, out: Array) -> None:
+        read_zips(view, start, _LEAST_ZIP, MISSING, out)
+
+    zips = encode_keys([chunk], read, np.int32, team)
+    if len(odd := np.flatnonzero(zips == ODD)):
+        zips[odd] = _by_level(take(chunk, to_arrow(odd)), team)
+    return zips
+
+
 def zips_of(column: Column, name: str, team: Team) -> Column:
     """The five digits as an integer, NO_ZIP for a value that is none, and null for missing."""
     found = []
     for chunk in column:
-        if not is_string(value_type(chunk.type)) and kind_of(chunk.type) not in (NUMBERS, None):
+        if not (text := is_string(value_type(chunk.type))) and kind_of(chunk.type) not in (
+            NUMBERS,
+            None,
+        ):
             raise HotcolError(f"Column {show(name)} holds {describe(chunk.type)}, not ZIP codes.")
-        codes = (vocabulary := Vocabulary()).add([chunk], team)
-        levels = level_values(vocabulary, np.arange(vocabulary.n_codes), _plain(chunk))
-        if kind_of(chunk.type) == TEXT:
-            table = np.where(as_floats([levels.is_null()]), MISSING, _from_text(levels))
-        else:
-            table = _from_numbers(as_floats([levels]))
-        zips = look_up(table.astype(np.int32), codes, team)
+        zips = (_by_row if text else _by_level)(chunk, team)
         found.append(to_arrow(zips, bits_where(zips, lambda own: own != MISSING, team)))
     return found
 

@@ -91,7 +91,8 @@ class ICA(Iterative, Compression):
 
     def _fitted_on(self, lines: Array, threads: int) -> Learned:
         scatter, width = Scatter.of(Piece.of(lines)), self.n_components
-        directions, variances = (own[:width] for own in solving.principal(scatter.covariance))
+        found = solving.principal(scatter.covariance, width)
+        directions, variances = (own[:width] for own in found)
         lengths, turn = np.sqrt(variances)[:, None], np.eye(len(variances))
         if len(turn) > 1:
             white = applying.Linear(directions / lengths, scatter.means[0])(lines)

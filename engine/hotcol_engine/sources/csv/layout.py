@@ -137,12 +137,14 @@ def _sniff(lines: list[str], default: str, options: ReadOptions) -> str:
             scores[separator] = n_rows, width
     most = max(scores.values(), default=(0, 0))[0]
     best = sorted((s for s in scores if scores[s][0] == most), key=scores.__getitem__, reverse=True)
+    if len(best) < 2:
+        return best[0] if best else default
     sniffer = csv.Sniffer()
     # Commas are common inside cells, and the others are not.
     sniffer.preferred = sorted(best, key=lambda separator: separator in ",|")
     try:
         sample = "\n".join(line.rstrip("\r\n")[:1000].replace('"', "") for line in lines[:20])
-        return sniffer.sniff(sample.replace("'", ""), "".join(best)).delimiter if best else default
+        return sniffer.sniff(sample.replace("'", ""), "".join(best)).delimiter
     except csv.Error:
         return sniffer.preferred[0]
 
