@@ -191,3 +191,10 @@ def test_row_groups_from_many_threads_make_one_parquet_file(tmp_path, small_batc
         assert pq.read_table(path).to_pylist() == expected
         assert pl.read_parquet(path).to_dicts() == expected
         assert duckdb.read_parquet(str(path)).to_arrow_table().to_pylist() == expected
+
+
+def test_short_batches_of_few_floats_keep_their_dictionary(tmp_path, small_batches):
+    table = pa.table({"k": np.arange(5000) % 3, "x": np.random.default_rng(0).random(5000)})
+    hc.FrequencyEncoder("k").fit_transform(table, to=tmp_path / "o.parquet")
+    group = pq.read_metadata(tmp_path / "o.parquet").row_group(0)
+    assert [group.column(n).has_dictionary_page for n in (0, 1)] == [True, False]

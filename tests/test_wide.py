@@ -10,6 +10,7 @@ import pytest
 import hotcol as hc
 from hotcol import job
 from hotcol_engine.similarity import random_planes
+from hotcol_engine.sources import memory
 from hotcol_engine.sources.csv import cells
 
 X = np.random.default_rng(0).gamma(2, size=(6000, 23)).round(3)
@@ -74,3 +75,16 @@ def test_gaps_reach_later_steps_whatever_the_output():
     for container in ("arrow", "polars"):
         found = pa.table(plan.set_output(transform=container).transform(frame))
         assert [column.null_count for column in found.columns] == [1, 1]
+
+
+def test_columns_that_are_read_in_place_are_not_copied(monkeypatch):
+    copied, take_columns = [], memory.take_columns
+
+    def spy(values, numbers, *others):
+        copied.append(numbers.tolist())
+        take_columns(values, numbers, *others)
+
+    monkeypatch.setattr(memory, "take_columns", spy)
+    steps = [hc.Binner(["x0", "x7"], suffix="_b"), hc.PCA([f"x{n}" for n in range(23)], 2)]
+    assert hc.Plan(steps, remainder="drop").fit_transform(X).shape == (len(X), 4)
+    assert copied == [[0, 7]]

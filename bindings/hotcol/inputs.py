@@ -115,7 +115,7 @@ class Input:
         if self.frame:
             frame = self.frame
             floats = getattr(frame, "floats", None)
-            return MemorySource(frame.names, frame.n_rows, frame.column, floats, team)
+            return MemorySource(frame.names, frame.n_rows, frame.column, floats)
         if self.lazy:
             from hotcol.lazy import as_stream
 

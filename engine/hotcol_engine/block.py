@@ -69,8 +69,9 @@ def _start_of(column: Column) -> int:
 class Block:
     """Some fields of a batch. A NumPy array of floats is read where it lies, in any order."""
 
-    def __init__(self, rows: Rows, fields: Sequence[Field], who: str) -> None:
-        self.rows, self.fields, self.team, self._who = rows, fields, rows.run.crew, who
+    def __init__(self, rows: Rows, fields: Sequence[Field], who: str = "") -> None:
+        """`who` is the step that a refusal names."""
+        self.rows, self.fields, self.crew, self._who = rows, fields, rows.run.crew, who
         own = not any(field.node or field in rows.run.given for field in fields)
         self._cells = rows.run.source.cells([field.name for field in fields]) if own else None
         if not self._cells:

@@ -75,7 +75,7 @@ def derive(
             transpose(own, at.start, 0, out)
         return found
 
-    team = rows.run.crew if len(fields) > 2 else rows.team
+    team = rows.run.crew if len(fields) > 1 else rows.team  # the latter may be one thread
     found = team.map(make, tiles_for(rows.n_rows, width))
     return as_vectors(out) if vector else as_columns(out, any(found), rows)
 

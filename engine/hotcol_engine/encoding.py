@@ -66,6 +66,7 @@ def last_batches(run: Run, layout: Sequence[Field | Node]) -> Iterator[Batch]:
     """Start the pass that makes these outputs."""
     names = [*(root.name for root in roots_of(layout)), *run.roles]
     passed = {span.name for span in layout if isinstance(span, Field) and not span.node}
+    run.source.expect((span.roots[0].name for span in layout if len(span.roots) == 1), run.crew)
     run.last_pass, run.source.width = True, max(run.source.width, len(layout))
     run.progress.start("Encoding", run.source.n_rows)
     return run.source.batches(names, as_keys=set(names) - passed, last=True)

@@ -162,6 +162,8 @@ def fill_here(run: Run, states: list[State]) -> int:
     lanes = lanes_among(states)
     fields = [*(root for state in states for root in _roots(state)), *run.roles.values()]
     names = [field.name for field in fields if field not in run.given]
+    alone = (state.fields[0] for state in states if len(state.fields) == 1)
+    run.source.expect((f.name for f in alone if not f.node and f not in run.given), run.crew)
     n_rows = 0
 
     def tasks() -> Iterator[tuple[int, tuple[list[State], Rows]]]:

@@ -43,7 +43,7 @@ class Run:
         self.complete: set[Vocabulary] = set()  # which hold every value of these rows
         self.spool, self.last_pass = Spool(team), False
         self.cluster: Cluster | None = None  # which then makes the passes
-        self.n_rows_in_all = math.inf  # if that is known: the source may be a shard
+        self.n_rows_in_all = math.inf  # at most, with those of any other shard
         self.keeps_nans = False  # whether the result spells missing floats so, and needs no nulls
         self.unseen: Counter[Field] = Counter()
         self.remembered: dict[Hashable, Any] = {}  # what a step keeps from batch to batch
@@ -183,7 +183,8 @@ class Rows:
 
     def value(self, field: Field, row: int) -> Any:
         """One value, for a message."""
-        return cut(self.column(field), row, row + 1)[0].to_pylist()[0]
+        [value] = cut(self.column(field), row, row + 1)[0].to_pylist()
+        return None if field.node and value != value else value
 
     def shared(self, key: Hashable, make: Callable[[], Result]) -> Result:
         """Something that all columns of the batch use, made once."""

@@ -146,8 +146,8 @@ class Selector:
             )
         if kind == NESTED and step.takes_lists:
             kind = kind_of(token_type(field.type))
-        refused = takes in (QUANTITIES, TIMES) if kind == TEXT else kind and takes == WORDS
-        if kind == NESTED or refused:
+        refusing = (QUANTITIES, TIMES) if kind == TEXT else (WORDS,) if kind else ()
+        if kind == NESTED or takes in refusing:
             note = "" if field.node else self._source.note(field.name)
             wanted = "one value or list per row" if step.takes_lists else "one value per row"
             raise HotcolError(

@@ -109,20 +109,24 @@ def sim_hash(
     """(bits x rows), and which rows have all their numbers."""
     out = empty(n_bits * rows.n_rows, np.uint8).reshape(n_bits, rows.n_rows)
     present = empty(rows.n_rows, bool)
-    block = None if NESTED in (field.kind for field in fields) else Block(rows, fields, "")
-    for field in [] if block else fields:
-        rows.column(field)  # before threads ask for it
 
-    def fill(at: slice) -> None:
-        if not block and len(planes) > _FEW_DIMENSIONS:
-            sides_of_planes(vectors(rows, fields, lengths, at), planes, at.start, out, present)
-            return
-        piece = block.piece(at) if block else Piece.of(vectors(rows, fields, lengths, at).T)
+    def by_columns(piece: Piece, at: slice) -> None:
         piece, sums = piece.contiguous(), np.empty((n_bits, BLOCK))
         sides_by_columns(piece.places[0], planes, sums, at.start, out, present[at])
 
-    if block:
-        block.team.map(fill, block.tiles())
+    def with_lists(at: slice) -> None:
+        own = vectors(rows, fields, lengths, at)
+        if len(planes) <= _FEW_DIMENSIONS:
+            by_columns(Piece.of(own.T), at)
+        else:
+            sides_of_planes(own, planes, at.start, out, present)
+
+    if any(field.kind == NESTED for field in fields):
+        for field in fields:
+            rows.column(field)  # before threads ask for it
+        size = max((1 << 16) // len(planes), len(fields), 16)
+        rows.team.map(with_lists, tiles_of(rows.n_rows, size))
     else:
-        rows.team.map(fill, tiles_of(rows.n_rows, max((1 << 16) // len(planes), len(fields), 16)))
+        block = Block(rows, fields)
+        block.crew.map(lambda at: by_columns(block.piece(at), at), block.tiles())
     return out, present

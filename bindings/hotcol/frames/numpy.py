@@ -93,7 +93,7 @@ class NumPyFrame(Frame):
             column = columns[number]
             # A cast to objects would turn nanosecond times into integers.
             out[number] = np.fromiter(column, object) if column.dtype.kind in "mM" else column
-            if type(column) is not np.ndarray and np.ma.is_masked(column):
+            if np.ma.is_masked(column):
                 out[number, np.ma.getmask(column)] = np.nan
 
         team.map(fill, range(len(columns)))
@@ -156,7 +156,7 @@ def _common_dtype(columns: list[Array]) -> np.dtype[Any]:
     if any(column.dtype.kind not in "biuf" for column in columns):
         return np.dtype(object)
     dtype = np.result_type(*{column.dtype for column in columns})
-    if any(type(own) is not np.ndarray and np.ma.is_masked(own) for own in columns):
+    if any(map(np.ma.is_masked, columns)):
         dtype = np.result_type(dtype, np.float32)
     for column in columns if dtype.kind == "f" else []:
         wide = column.dtype.kind in "iu" and column.itemsize == 8 and len(column)

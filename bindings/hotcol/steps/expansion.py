@@ -100,7 +100,7 @@ class Polynomial(Derived, Wide):
 
     def encode(self, node: Node, rows: Rows) -> list[Column]:
         factors = node.derived("_factors", lambda: self._factors(len(node.inputs)))
-        block, n_lines = Block(rows, node.inputs, "Polynomial"), factors[:, 2].max() + 1
+        block, n_lines = Block(rows, node.inputs), factors[:, 2].max() + 1
 
         def fill(at: slice, first: int, out: Array) -> int:
             piece, work = block.piece(at).contiguous(), np.empty((n_lines, TERM_ROWS))

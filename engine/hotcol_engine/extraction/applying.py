@@ -59,7 +59,7 @@ def applied(
         if vector:
             transpose(own, at.start, 0, out)
 
-    block.team.map(make, block.tiles() if isinstance(mapping, Linear) else block.tiles(4096))
+    block.crew.map(make, block.tiles() if isinstance(mapping, Linear) else block.tiles(4096))
     return as_vectors(out) if vector else as_columns(out, False, rows)
 
 

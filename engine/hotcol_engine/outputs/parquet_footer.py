@@ -10,10 +10,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 _MAGIC = b"PAR1"  # at both ends of a file
-_TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY, _LIST, _SET, _MAP, _STRUCT = range(1, 13)
-# By field number, the way to each offset: a row group's own, its column chunks', and their pages'.
-_OFFSET = {0: None}
-_OFFSETS = {4: {5: _OFFSET, 1: {2: _OFFSET, 3: {9: _OFFSET, 10: _OFFSET, 11: _OFFSET}}}}
+# Thrift's kinds of value. A Parquet footer has no sets and no maps.
+_TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY, _LIST, _STRUCT = *range(1, 10), 12
+# The way to each offset, by the field numbers of parquet.thrift.
+_OFFSET = "an offset"
+_COLUMN_META_DATA = {9: _OFFSET, 10: _OFFSET, 11: _OFFSET}  # of data, index and dictionary pages
+_COLUMN_CHUNK = {2: _OFFSET, 3: _COLUMN_META_DATA}
+_ROW_GROUP = {1: _COLUMN_CHUNK, 5: _OFFSET}
+_FILE_META_DATA = {4: _ROW_GROUP}
 
 
 class JoinedParquet:
@@ -48,7 +52,7 @@ def _moved(footer: bytes, distance: int) -> bytes:
     if not distance:
         return footer
     parts, done, starts = [], 0, list[int]()
-    _skip(footer, 0, _STRUCT, _OFFSETS, starts)
+    _skip(footer, 0, _STRUCT, _FILE_META_DATA, starts)
     for start in starts:
         twice, stop = _number(footer, start)
         parts += [footer[done:start], _as_bytes(twice and twice + 2 * distance)]

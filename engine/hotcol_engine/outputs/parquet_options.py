@@ -20,11 +20,11 @@ def _encoding(column: pa.ChunkedArray) -> str | None:
     """None is a dictionary, which the writer gives up by itself once that passes a megabyte."""
     if (dtype := NUMBER_DTYPES.get(column.type.id)) is None:
         return None
-    if len(column) < _SAMPLE_ROWS:
-        return "PLAIN" if dtype.kind == "f" else None
+    if dtype.kind != "f" and len(column) < _SAMPLE_ROWS:
+        return None
     if dtype.itemsize == 1:
         return "DELTA_BINARY_PACKED"
-    head = column[: min(_SAMPLE_ROWS, len(column) // 8)]
+    head = column[:_SAMPLE_ROWS]
     head = head.chunk(0) if head.num_chunks == 1 else head.combine_chunks()
     values = np.sort(values_of(head, f"u{dtype.itemsize}"))
     n_distinct = np.count_nonzero(values[1:] != values[:-1])

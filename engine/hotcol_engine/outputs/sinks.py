@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.csv as arrow_csv
 import pyarrow.parquet as pq
 
-from hotcol_engine.buffers import texts
+from hotcol_engine.buffers import NUMBER_DTYPES, texts
 from hotcol_engine.columns import NESTED, decoded, is_view, kind_of, value_type
 from hotcol_engine.errors import HotcolError, reading, show
 from hotcol_engine.outputs.destination import Destination, WriteError, destination_for
@@ -258,30 +258,34 @@ class FileSink(Sink):
         self, schema: pa.Schema, passed: set[str], source: Source, team: Team
     ) -> Iterator[None]:
         self._passed, self._team, self._n_slices = passed, team, _slices_per_batch(source, team)
-        self._schema = schema
         with self.destination.aside() as path, open_file(path, "wb") as self._file:
             try:
-                nothing = self.prepare(0, _no_rows(schema))  # refuses bad types before any work
+                self._check(schema)
                 yield
                 if self._writer is None:
-                    self.commit(nothing)
+                    self.commit(self.prepare(0, _no_rows(schema)))
             except BaseException:
                 with suppress(Exception):
                     self._writer.close()
                 raise
             self._writer.close()
 
+    def _check(self, schema: pa.Schema) -> None:
+        """Refuse bad types before any work. Every format holds plain numbers."""
+        if odd := [field for field in schema if field.type.id not in NUMBER_DTYPES]:
+            self.prepare(0, _no_rows(pa.schema(odd)))
+
 
 class ParquetSink(FileSink):
     """Threads make whole files in memory, whose row groups become those of the one."""
 
     def prepare(self, first_row: int, table: pa.Table) -> list[pa.Buffer]:
-        table = _storable(table)
-        return self._team.map(lambda at: self._in_memory(table[at]), _slices(table, self._n_slices))
+        slices = _slices(table := _storable(table), self._n_slices) or [slice(0, 0)]
+        return self._team.map(lambda at: self._in_memory(table[at]), slices)
 
     def commit(self, prepared: list[pa.Buffer]) -> None:
         self._writer = self._writer or JoinedParquet(self._file)
-        for part in prepared or [self._in_memory(_storable(_no_rows(self._schema)))]:
+        for part in prepared:
             self._writer.add(part)
 
     def _in_memory(self, table: pa.Table) -> pa.Buffer:

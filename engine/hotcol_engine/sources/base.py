@@ -3,7 +3,7 @@
 import threading
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -133,6 +133,9 @@ class Source(ABC):
     def cells(self, names: Sequence[str]) -> tuple[Any, Any] | None:
         """A NumPy array of floats that is the whole table, and where these columns are in it."""
         return None
+
+    def expect(self, names: Iterable[str], team: Team) -> None:  # noqa: B027
+        """Before a pass: these columns will each be read alone, and not through `cells`."""
 
     def head(self) -> "Source | None":
         """Its first rows, if they can be looked at without using them up."""

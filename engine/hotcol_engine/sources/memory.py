@@ -1,6 +1,6 @@
 """A table in memory."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 
 import numpy as np
@@ -25,12 +25,10 @@ class MemorySource(Source):
         n_rows: int,
         convert: Callable[[str], pa.ChunkedArray],
         floats: Array | None = None,
-        team: Team | None = None,
     ) -> None:
         """`floats` is the table as an array of float32 or float64, if it is one."""
         super().__init__(names, n_rows)
-        self._floats, self._team = floats, team or Team()
-        self._by_rows = floats is not None and floats.flags.c_contiguous
+        self._floats = floats
         self._n_rows, self._convert = n_rows, convert
         self._columns: dict[str, tuple[pa.DataType, Column]] = {}
         self.whole = True  # false while writing files, whose parts must stay small
@@ -60,31 +58,29 @@ class MemorySource(Source):
         return max(self._n_rows, 1) if self.whole else super().batch_rows
 
     def parts(self, names: list[str], as_keys: Collection[str], last: bool) -> Iterator[Part]:
-        wanted = [name for name in names if name not in self._columns] if self._by_rows else []
-        together = partial(self._team.once, {}, None, partial(self._copy_out, wanted))
         for start in range(0, self._n_rows, self.batch_rows):
             stop = min(start + self.batch_rows, self._n_rows)
-            read = partial(self._rows, together if len(wanted) > 2 else None, start, stop)
+            read = partial(self._rows, start, stop)
             yield Part(stop - start, 0, lambda read=read: read, "", start, True)  # type: ignore[misc]
 
-    def _copy_out(self, names: list[str]) -> None:
-        """Columns of a row-major array, in one pass over it instead of one for each."""
-        assert self._floats is not None
+    def expect(self, names: Iterable[str], team: Team) -> None:
+        """The columns of a row-major array are copied out in one pass, instead of one for each."""
+        if self._floats is None or not self._floats.flags.c_contiguous or not self._n_rows:
+            return
+        names = [n for n in dict.fromkeys(names) if n in self._places and n not in self._columns]
+        if len(names) < 2:
+            return
         array, numbers = for_kernel(np.asarray(self._floats)), self._numbers(names)
         lines = empty(len(names) * len(array), array.dtype).reshape(len(names), -1)
-        self._team.split(
-            len(array),
-            lambda at: take_columns(array[at], numbers, at.start, lines),
-            min(len(names), 64),
-        )
+
+        def copy(at: slice) -> None:
+            take_columns(array[at], numbers, at.start, lines)
+
+        team.split(len(array), copy, min(len(names), 64))
         for name, line in zip(names, lines, strict=True):
             self._columns[name] = arrow_type(array.dtype), [to_arrow(line)]
 
-    def _rows(
-        self, together: Callable[[], None] | None, start: int, stop: int, name: str
-    ) -> Column:
-        if together:
-            together()
+    def _rows(self, start: int, stop: int, name: str) -> Column:
         chunks = self._column(name)[1]
         return chunks if stop - start == self._n_rows else cut(chunks, start, stop)
 

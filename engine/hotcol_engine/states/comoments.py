@@ -78,7 +78,7 @@ class Comoments:
                 raise block.refusal(at, n_columns=0 if whole else len(self.fields))
             return found
 
-        block.team.in_turn(((0, at) for at in block.tiles()), scatter_of, self._add)
+        block.crew.in_turn(((0, at) for at in block.tiles()), scatter_of, self._add)
 
     def merge(self, other: "Comoments", moved: Moved) -> None:
         if other.scatter:

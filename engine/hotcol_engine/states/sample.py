@@ -45,7 +45,7 @@ class Sample:
             values = tasks[0][0].values
             if (finite := np.isfinite(values[:: len(values) // 4096 + 1]).mean()) < 1:
                 share /= 0.97 * max(finite, 0.1)
-        takes_all = rows.run.n_rows_in_all <= self._size
+        takes_all = rows.run.n_rows_in_all <= self._size  # so that no hash will be compared
         while True:
             limit = min(self._limit, int(min(share, 1) * 2**64))
             found = rows.team.map(partial(self._draw, None if takes_all else limit), tasks)
@@ -187,7 +187,7 @@ class MatrixSample:
 
     def update(self, rows: Rows) -> None:
         block = Block(rows, self.fields, self._who)
-        block.team.map(lambda at: block.checked(at, self._positive).size, block.tiles(4096))
+        block.crew.map(lambda at: block.checked(at, self._positive).size, block.tiles(4096))
         self._sample.update(rows)
 
     def merge(self, other: "MatrixSample", moved: Moved) -> None:

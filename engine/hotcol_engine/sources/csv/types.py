@@ -140,6 +140,7 @@ def _all_match(cells: pa.Array, pattern: str) -> bool:
     """One match over all cells, joined by a byte that UTF-8 lacks, beats a match for each.
 
     But Arrow compiles the pattern in every call, which takes longer than Python does for a few.
+    So a pattern must mean the same to RE2 and to `re`.
     """
     if len(cells) <= _HEAD:
         return all(map(re.compile(pattern.encode()).fullmatch, map(str.encode, cells.to_pylist())))
@@ -246,6 +247,7 @@ class Votes:
             return
         if before - {TEXT} == {POINT} and self._has_values and _form(cells):
             return
+        # If the first values are text, the rest need no look: enough are here to explain it.
         start = _without_words(cells[: 2 * _AROUND]).drop_null()
         fitting = _fitting(start[:_HEAD], before, self._lenient) if len(start) else before
         only_text = not fitting - {TEXT} and len(start) >= _HEAD + _AROUND
