@@ -40,7 +40,7 @@ class Sample:
                 tasks += [(numbers, first_row, piece) for piece in pieces(len(chunk))]
             first_row, n_valid = first_row + len(chunk), n_valid + len(chunk) - chunk.null_count
         # Draw little more than this batch alone could supply; again only if NaNs left it short.
-        share = (self._size + 6 * self._size**0.5 + 16) / max(n_valid, 1)
+        share = _ample_share(self._size, n_valid)
         if share < 1 and tasks[0][0].values.dtype.kind == "f":
             values = tasks[0][0].values
             if (finite := np.isfinite(values[:: len(values) // 4096 + 1]).mean()) < 1:
@@ -125,8 +125,12 @@ class RowSample:
     def update(self, rows: Rows) -> None:
         columns = rows.team.map(rows.column, self.fields, leaf=False)
         if self._size < math.inf:
-            picked, hashes = _pick(rows.first_row, rows.n_rows, self._seed, self._limit)
-            if len(picked) > self._size:
+            pick = partial(_pick, rows.first_row, rows.n_rows, self._seed)
+            limit = min(self._limit, int(min(_ample_share(self._size, rows.n_rows), 1) * 2**64))
+            picked, hashes = pick(limit)
+            if len(picked) < self._size and limit < self._limit:
+                picked, hashes = pick(self._limit)
+            if len(picked) >= self._size:
                 self._limit = int(np.partition(hashes, int(self._size) - 1)[int(self._size) - 1])
                 picked, hashes = (own[hashes <= self._limit] for own in (picked, hashes))
             self._hashes = np.concatenate([self._hashes, hashes])
@@ -158,6 +162,11 @@ class RowSample:
         self._limit = int(self._hashes.max())
 
 
+def _ample_share(size: float, n_rows: int) -> float:
+    """A share of the rows that nearly always holds `size` of them."""
+    return float((size + 6 * size**0.5 + 16) / max(n_rows, 1))
+
+
 def _pick(first_row: int, n_rows: int, seed: Word, limit: int) -> tuple[Array, Array]:
     """The rows, from 0, whose number hashes to at most `limit`, and their hashes."""
     rows, hashes = empty(n_rows + 1, np.int64), empty(n_rows + 1, np.uint64)
@@ -187,7 +196,7 @@ class MatrixSample:
 
     def update(self, rows: Rows) -> None:
         block = Block(rows, self.fields, self._who)
-        block.crew.map(lambda at: block.checked(at, self._positive).size, block.tiles(4096))
+        block.crew.map(lambda at: block.checked(at, self._positive).size, block.tiles())
         self._sample.update(rows)
 
     def merge(self, other: "MatrixSample", moved: Moved) -> None:
