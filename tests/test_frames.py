@@ -227,3 +227,12 @@ def test_any_arrow_column_passes_through_without_a_copy():
     table = pa.table({"c": ["a"], "m": pa.array([[("k", 1)]], pa.map_(pa.string(), pa.int8()))})
     result = hc.HashEncoder("c").fit_transform(table)
     assert result["m"].chunk(0).buffers()[1].address == table["m"].chunk(0).buffers()[1].address
+
+
+@pytest.mark.parametrize("dtype", [">f4", ">f8", ">i4", ">u2"])
+def test_big_endian_pandas_columns_keep_their_values(dtype):
+    frame = pd.DataFrame({"a": np.array([1, 2, 300], dtype), "key": ["p", "p", "q"]})
+    assert hc.Clipper("a", upper=9).fit_transform(frame)["a"].tolist() == [1, 2, 9]
+    native = frame.astype({"a": dtype[1:]})
+    fits = [hc.TargetEncoder("key").fit(own[["key"]], own["a"]) for own in (frame, native)]
+    assert fits[0].transform_row({"key": "q"}) == fits[1].transform_row({"key": "q"})

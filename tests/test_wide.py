@@ -9,6 +9,7 @@ import pytest
 
 import hotcol as hc
 from hotcol import job
+from hotcol.frames import frame_of
 from hotcol_engine.similarity import random_planes
 from hotcol_engine.sources import memory
 from hotcol_engine.sources.csv import cells
@@ -88,3 +89,45 @@ def test_columns_that_are_read_in_place_are_not_copied(monkeypatch):
     steps = [hc.Binner(["x0", "x7"], suffix="_b"), hc.PCA([f"x{n}" for n in range(23)], 2)]
     assert hc.Plan(steps, remainder="drop").fit_transform(X).shape == (len(X), 4)
     assert copied == [[0, 7]]
+
+
+def frames_of(array):
+    """The same 40 columns, as pandas may hold them."""
+    labels = [f"x{n}" for n in range(array.shape[1])]
+    whole = pd.DataFrame(array, columns=labels)
+    changed = whole.copy()
+    changed["x39"] = array[:, 39].copy()
+    return {
+        "one block": whole,
+        "row-major": pd.DataFrame(array, columns=labels, copy=False),
+        "backwards": pd.DataFrame(array[::-1, ::-1].copy(), columns=labels[::-1]).iloc[::-1, ::-1],
+        "two blocks": changed,
+        "a block each": pd.DataFrame(dict(zip(labels, array.T.copy(), strict=True)), copy=False),
+    }
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int16", ">f8"])
+@pytest.mark.parametrize("step", STEPS)
+def test_the_blocks_of_a_pandas_frame_change_nothing(step, dtype):
+    array = (X.reshape(-1, 40)[:500] * 3).astype(dtype)
+    expected = STEPS[step]().fit_transform(table_of(array.astype(array.dtype.newbyteorder("="))))
+    for form, frame in frames_of(array).items():
+        frame.index = frame.index * 2
+        found = STEPS[step]().fit_transform(frame)
+        assert found.index.equals(frame.index), form
+        assert found.columns.tolist() == expected.column_names, form
+        np.testing.assert_allclose(found.to_numpy(float), np.asarray(expected), 1e-5, 1e-5)
+        found.iloc[0] = 0
+        assert (frame.to_numpy() == array).all(), form
+
+
+def test_only_a_frame_of_one_block_is_read_as_an_array():
+    frames = frames_of(X.reshape(-1, 40))
+    shared = [form for form, frame in frames.items() if frame_of(frame).array is not None]
+    assert shared == ["one block", "row-major", "backwards"]
+
+
+def test_a_blank_column_of_a_wide_frame_takes_any_kind_later():
+    frame = pd.DataFrame(np.where(np.arange(40) == 7, np.nan, X.reshape(-1, 40)))
+    step = hc.FrequencyEncoder("7").fit(frame)
+    assert step.transform(frame.astype({7: object}).fillna({7: "text"}))[7].eq(0).all()

@@ -114,8 +114,7 @@ class Input:
         """`read` holds the CSV options of the plan or of the fit. Those of a `CSV` come first."""
         if self.frame:
             frame = self.frame
-            floats = getattr(frame, "floats", None)
-            return MemorySource(frame.names, frame.n_rows, frame.column, floats)
+            return MemorySource(frame.names, frame.n_rows, frame.column, frame.floats)
         if self.lazy:
             from hotcol.lazy import as_stream
 

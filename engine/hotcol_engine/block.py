@@ -67,7 +67,7 @@ def _start_of(column: Column) -> int:
 
 
 class Block:
-    """Some fields of a batch. A NumPy array of floats is read where it lies, in any order."""
+    """Some fields of a batch. One array of floats is read where it lies, in any order."""
 
     def __init__(self, rows: Rows, fields: Sequence[Field], who: str = "") -> None:
         """`who` is the step that a refusal names."""

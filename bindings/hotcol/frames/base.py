@@ -6,20 +6,17 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from hotcol_engine.buffers import NUMBER_DTYPES, empty, to_arrow, values_of
-from hotcol_engine.columns import alongside, is_view
+from hotcol_engine.buffers import to_arrow
+from hotcol_engine.columns import is_view
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.levels import level_type
-from hotcol_engine.numbers import Numbers, numbers_of
 from hotcol_engine.team import Team
-from hotcol_kernels.exact import fill_missing
 from hotcol_kernels.jit import Array
 
 _UNCONVERTIBLE = (pa.ArrowException, ArithmeticError, TypeError, ValueError)
@@ -53,6 +50,18 @@ class Frame(ABC):
             self.single = False
         return container in ("default", self.container)
 
+    @property
+    def array(self) -> Array | None:
+        """The table as (rows x columns), if it lies in memory as one NumPy array."""
+        return None
+
+    @property
+    def floats(self) -> Array | None:
+        """That array, if kernels can read it where it lies."""
+        array: Any = self.array
+        plain = type(array) in (np.ndarray, np.memmap) and array.flags.aligned
+        return array if plain and array.dtype in (np.float32, np.float64) else None
+
     @abstractmethod
     def column(self, name: str) -> pa.ChunkedArray:
         """One column in Arrow, without a copy where that is possible."""
@@ -64,6 +73,8 @@ class Frame(ABC):
 
 def from_python(name: str, values: Any) -> pa.ChunkedArray:
     """A NumPy or pandas column in Arrow."""
+    if isinstance(values.dtype, np.dtype) and not values.dtype.isnative:
+        values = values.astype(values.dtype.newbyteorder("="))
     flat = type(values) is np.ndarray and values.ndim == 1
     if flat and values.dtype.kind in "iuf" and values.itemsize <= 8:
         return pa.chunked_array([to_arrow(np.ascontiguousarray(values))])  # kernels know NaN
@@ -166,36 +177,8 @@ def _is_missing(item: Any) -> bool:
     )
 
 
-def number_dtype(values: pa.ChunkedArray) -> np.dtype[Any] | None:
-    """None unless they are integers or floats."""
-    type_ = values.type
-    return np.dtype("f2") if pa.types.is_float16(type_) else NUMBER_DTYPES.get(type_.id)
-
-
 def plain(values: pa.ChunkedArray) -> pa.ChunkedArray:
     """Without a dictionary of views, which pyarrow cannot convert."""
     if pa.types.is_dictionary(type_ := values.type) and is_view(type_.value_type):
         return values.cast(pa.dictionary(pa.int32(), level_type(type_), type_.ordered))
     return values
-
-
-def to_numpy(values: pa.ChunkedArray, dtype: Any) -> Array:
-    """A step's numbers as a writable array, null slots included."""
-    parts = [values_of(chunk, dtype) for chunk in values.chunks]
-    joined = parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, dtype), *parts])
-    return joined if joined.flags.writeable else joined.copy()
-
-
-def with_nans(values: pa.ChunkedArray, dtype: Any, team: Team) -> Array:
-    """A step's numbers as a writable array of floats that hold them."""
-    if not values.null_count:
-        return to_numpy(values, number_dtype(values)).astype(dtype, copy=False)
-    out = empty(len(values), dtype)
-
-    def fill(numbers: Numbers, own: Array, at: slice) -> None:
-        first_bit, nan = numbers.array.offset + at.start, out.dtype.type(np.nan)
-        fill_missing(numbers.values[at], numbers.validity, first_bit, nan, own[at], None)
-
-    for chunk, own in alongside(values.chunks, out):
-        team.split(len(own), partial(fill, numbers_of(chunk), own))
-    return out

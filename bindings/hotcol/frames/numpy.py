@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hotcol.frames.base import Frame, Output, from_python, number_dtype, plain, to_numpy, with_nans
+from hotcol.frames.arrays import number_dtype, side_by_side, to_numpy, with_nans
+from hotcol.frames.base import Frame, Output, from_python, plain
 from hotcol_engine.buffers import empty
 from hotcol_engine.columns import is_vector
 from hotcol_engine.errors import HotcolError, show
@@ -31,10 +32,8 @@ class NumPyFrame(Frame):
         super().__init__(names, len(given), given.ndim == 1 and not self._structured)
 
     @property
-    def floats(self) -> Array | None:
-        array = self._array
-        plain = type(array) in (np.ndarray, np.memmap) and array.flags.aligned
-        return array if plain and array.dtype in (np.float32, np.float64) else None
+    def array(self) -> Array:
+        return self._array
 
     def gives(self, container: str) -> bool:
         self._as_records &= container == "default"
@@ -42,9 +41,7 @@ class NumPyFrame(Frame):
 
     def column(self, name: str) -> pa.ChunkedArray:
         values = self._values(name)
-        if values.dtype.kind == "T":
-            values = values.astype(object)
-        return from_python(name, values.astype(values.dtype.newbyteorder("="), copy=False))
+        return from_python(name, values.astype(object) if values.dtype.kind == "T" else values)
 
     def rebuild(self, outputs: list[Output], team: Team) -> Any:
         alone = self.single and len(outputs) == 1
@@ -80,7 +77,7 @@ class NumPyFrame(Frame):
         columns = [
             own for column in columns for own in (column.T if column.ndim == 2 else [column])
         ]
-        if made and (whole := _side_by_side(columns)) is not None:
+        if made and (whole := side_by_side(columns)) is not None:
             return whole
         dtype, shape = _common_dtype(columns), (len(columns), self.n_rows)
         out = (
@@ -111,39 +108,19 @@ def _cells(vectors: pa.Array) -> pa.Array:
     return vectors.flatten()
 
 
-class _Adjacent:
-    """Columns that lie end to end in memory, and so are one array already. It keeps them alive."""
-
-    def __init__(self, columns: list[Array]) -> None:
-        self._columns, shape = columns, (len(columns), len(columns[0]))
-        self.__array_interface__ = columns[0].__array_interface__ | {"shape": shape}
-
-
-def _side_by_side(columns: list[Array]) -> Array | None:
-    first = columns[0]
-    if first.dtype.kind not in "iuf" or not len(first):
-        return None
-    start = first.ctypes.data
-    for number, column in enumerate(columns):
-        alike = column.dtype == first.dtype and column.flags.c_contiguous
-        if not alike or column.ctypes.data != start + number * first.nbytes:
-            return None
-    return np.asarray(_Adjacent(columns)).T
-
-
 def _array(values: pa.ChunkedArray, nullable: bool, team: Team) -> Array:
     """An output that can be missing is a float, whether or not it is here."""
-    if pa.types.is_dictionary(values.type):
-        values = plain(values).cast(level_type(values.type))
-    if (dtype := number_dtype(values)) is None:
+    if isinstance(type_ := values.type, pa.DictionaryType):
+        values = plain(values).cast(type_ := level_type(type_))
+    if (dtype := number_dtype(type_)) is None:
         return values.to_numpy()
     if dtype.kind == "f":
-        return with_nans(values, dtype if dtype.itemsize > 2 else np.float32, team)
+        return with_nans(values, dtype, dtype if dtype.itemsize > 2 else np.float32, team)
     if not (nullable or values.null_count):
         return to_numpy(values, dtype)
     if dtype.itemsize == 8 and _past_floats(*pc.min_max(values).as_py().values()):
         return np.array([np.nan if own is None else own for own in values.to_pylist()], object)
-    return with_nans(values, np.result_type(dtype, np.float32), team)
+    return with_nans(values, dtype, np.result_type(dtype, np.float32), team)
 
 
 def _past_floats(low: Any, high: Any) -> bool:

@@ -1,18 +1,21 @@
 """pandas frames and series."""
 
 import threading
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hotcol.frames.base import Frame, Output, from_python, number_dtype, plain, to_numpy, with_nans
+from hotcol.frames.arrays import number_dtype, side_by_side, to_numpy, with_nans
+from hotcol.frames.base import Frame, Output, from_python, plain
 from hotcol_engine.columns import is_vector
 from hotcol_engine.team import Team
 from hotcol_kernels.jit import Array
 
 _COPY_ON_WRITE = int(pd.__version__.split(".")[0]) >= 3
+_MANY_COLUMNS = 32  # from here on, a Series for each costs more than looking for one array
 
 
 class PandasFrame(Frame):
@@ -30,7 +33,20 @@ class PandasFrame(Frame):
         self.index = given.index
         self._lock = threading.Lock()
 
+    @cached_property
+    def array(self) -> Array | None:
+        frame = self._frame
+        if len(self.names) < _MANY_COLUMNS:
+            return None
+        with self._lock:
+            dtype, *others = set(frame.dtypes.tolist())
+            numbers = not others and isinstance(dtype, np.dtype) and dtype.kind in "iuf"
+            whole = numbers and all(_is_one_array(frame.iloc[:1, :end]) for end in (2, None))
+            return frame.to_numpy() if whole else None
+
     def column(self, name: str) -> pa.ChunkedArray:
+        if self.array is not None:
+            return from_python(name, self.array[:, self.position[name]])
         series = self._series(name)
         if isinstance(series.dtype, np.dtype):
             return from_python(name, series.to_numpy())
@@ -66,11 +82,18 @@ class PandasFrame(Frame):
         if self.single and len(columns) == 1:
             [(label, column)] = columns.items()
             return pd.Series(column, self.index, name=label, copy=False)
+        if (whole := side_by_side(list(columns.values()))) is not None:
+            return pd.DataFrame(whole, self.index, pd.Index(list(columns)), copy=False)
         return pd.DataFrame(columns, index=self.index, copy=False)
 
     def _series(self, name: str) -> Any:
         with self._lock:  # pandas fills its caches on first use, and not safely
             return self._frame[self._labels[self.position[name]]]
+
+
+def _is_one_array(frame: Any) -> bool:
+    """If not, `to_numpy` copies."""
+    return bool(np.may_share_memory(frame.to_numpy(), frame.iloc[:, 0].to_numpy()))
 
 
 def _interval_text(interval: Any) -> str:
@@ -81,13 +104,13 @@ def _interval_text(interval: Any) -> str:
 
 
 def _array(values: pa.ChunkedArray, nullable: bool, team: Team) -> Any:
-    if (dtype := number_dtype(values)) is None:
+    if (dtype := number_dtype(values.type)) is None:
         if is_vector(values.type):
             return pd.arrays.ArrowExtensionArray(values)
         nullables = {pa.bool_(): pd.BooleanDtype()} if nullable else {}
         return plain(values).to_pandas(types_mapper=nullables.get).array
     if dtype.kind == "f":
-        return with_nans(values, dtype, team)
+        return with_nans(values, dtype, dtype, team)
     numbers = to_numpy(values, dtype)
     return pd.arrays.IntegerArray(numbers, _missing(values)) if nullable else numbers
 

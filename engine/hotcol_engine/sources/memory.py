@@ -48,8 +48,15 @@ class MemorySource(Source):
     def _places(self) -> dict[str, int]:
         return {name: place for place, name in enumerate(self.names)}
 
+    @cached_property
+    def _first_known(self) -> list[bool]:
+        """Whether each column starts with a number, as far as the array shows."""
+        if self._floats is None or not self._n_rows:
+            return [False] * len(self.names)
+        return list((~np.isnan(self._floats[0])).tolist())
+
     def is_blank(self, name: str) -> bool:
-        if self._floats is not None and not np.isnan(self._floats[:1, self._places[name]]).all():
+        if self._first_known[self._places[name]]:
             return False
         return self._n_rows > 0 and all(map(all_missing, self._column(name)[1]))
 
