@@ -17,7 +17,7 @@ from hotcol.text import milliseconds, ratio_text
 HERE = Path(__file__).parent
 RESULTS, DOCS = HERE / "results.json", HERE.parent / "docs"
 MODULES = ["job", "hashing", "frequency", "target", "binning", "threads", "serving"]
-MODULES += ["categories", "libraries", "numeric", "sweep", "interfaces"]
+MODULES += ["categories", "libraries", "numeric", "sweep"]
 CHARTED = {
     "Parquet to Parquet, 39 columns": ("job", "job[duckdb]"),
     "the same, against a tuned script": ("job", "job[tuned-hybrid]"),
