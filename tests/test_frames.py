@@ -236,3 +236,45 @@ def test_big_endian_pandas_columns_keep_their_values(dtype):
     native = frame.astype({"a": dtype[1:]})
     fits = [hc.TargetEncoder("key").fit(own[["key"]], own["a"]) for own in (frame, native)]
     assert fits[0].transform_row({"key": "q"}) == fits[1].transform_row({"key": "q"})
+
+
+def passing_table():
+    times = np.array([1, 2], "M8[ns]")
+    coded = pa.DictionaryArray.from_arrays(np.array([0, 1], "i1"), ["p", "q"])
+    return pa.table({"a": [1.0, 2.0], "b": [3.0, 4.0], "n": [5, 6], "t": times, "c": coded})
+
+
+@pytest.mark.parametrize("container", ["pandas", "numpy"])
+@pytest.mark.parametrize("name", ["b", "n", "t", "c"])
+def test_a_write_into_the_result_leaves_the_input_alone(container, name):
+    given = passing_table()
+    found = hc.SelectColumns(name).set_output(transform=container).fit_transform(given)
+    cells = getattr(found, "iloc", found)
+    cells[0, 0] = cells[1, 0]
+    assert given.equals(passing_table())
+
+
+@pytest.mark.parametrize("container", ["pandas", "polars", "arrow"])
+def test_a_write_into_the_input_leaves_the_result_alone(container):
+    given = np.asfortranarray([[1.0, 3.0], [2.0, 4.0]])
+    found = hc.Scaler("x0").set_output(transform=container).fit_transform(given)
+    given[:] = 0
+    assert np.asarray(found["x1"]).tolist() == [3, 4]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        pd.Index([None, "c1"], dtype=object),
+        pd.Index([("a",), ("b", 0)], tupleize_cols=False),
+        pd.Index(["a", "b"], name="feature"),
+        pd.MultiIndex.from_tuples([("a", 1), ("a", 2)], names=["kind", "number"]),
+    ],
+)
+def test_pandas_labels_and_their_axis_stay(labels):
+    frame = pd.DataFrame([[1.0, 3.0], [2.0, 5.0]], columns=labels)
+    found = (step := hc.Scaler()).fit_transform(frame)
+    pd.testing.assert_index_equal(found.columns, labels)
+    pd.testing.assert_frame_equal(step.inverse_transform(found), frame)
+    more = hc.Scaler(suffix="_z").fit_transform(frame).columns
+    assert (more.tolist()[::2], more.name) == (labels.tolist(), labels.name)

@@ -172,3 +172,9 @@ def test_plain_zip_codes_are_read_as_the_pattern_reads_them(cells):
         )
         expected = zip_codes._by_level(chunk, Team())
         assert zip_codes._by_row(chunk, Team()).tolist() == expected.tolist()
+
+
+@pytest.mark.parametrize("values", [[1, "a"], [1, 2, 3]])
+def test_a_dict_that_is_no_table_is_refused(values):
+    with pytest.raises(hc.HotcolError, match="dict of columns"):
+        hc.Lookup("c", {"c": [1, 2], "v": values}).fit(pa.table({"c": [1]}))

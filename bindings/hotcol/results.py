@@ -3,6 +3,7 @@
 from typing import Any
 
 import pyarrow as pa
+from pyarrow.types import is_dictionary, is_nested, is_primitive
 
 from hotcol.frames import empty_frame
 from hotcol.frames.base import Frame, Output
@@ -14,7 +15,7 @@ from hotcol_engine.rows import Run
 from hotcol_engine.sources.base import Batch
 from hotcol_engine.sparse import MAX_DENSE, refuse_too_dense
 
-MATRICES, _WITH_NANS = ("numpy", "sparse"), ("numpy", "pandas")
+MATRICES, _NUMPY_BASED = ("numpy", "sparse"), ("numpy", "pandas")
 CONTAINERS = ("default", "pandas", "polars", "arrow", *MATRICES)
 
 
@@ -46,17 +47,26 @@ def encode_to(
         columns, n_rows = dict(zip(layout, table.columns, strict=True)), len(table)
     else:
         made = [field for field in layout if field.node]
-        run.keeps_nans = (frame.container if container == "default" else container) in _WITH_NANS
+        run.keeps_nans = (frame.container if container == "default" else container) in _NUMPY_BASED
         batch = next(last_batches(run, made), None) or Batch(0, 0, [])
         chunks = zip(made, in_lanes(run, batch, made, output_column), strict=True)
         columns, n_rows = {f: pa.chunked_array(own, f.type) for f, own in chunks}, frame.n_rows
     if frame is None or not frame.gives(container):
-        columns |= {f: frame.column(f.name) for f in layout if frame and not f.node}
+        columns |= {f: _passed(frame, f.name, container) for f in layout if frame and not f.node}
         frame = empty_frame(container, n_rows)
     if frame.container == "pandas":
         _refuse_unasked_lists(layout)
     outputs = [Output(f.name, columns.get(f), _nullable(f, columns.get(f), frame)) for f in layout]
     return frame.rebuild(outputs, run.team)
+
+
+def _passed(frame: Frame, name: str, container: str) -> pa.ChunkedArray:
+    """A column for another library's table. A write into either table must not reach the other."""
+    column = frame.column(name)
+    writable = frame.container in _NUMPY_BASED or container in _NUMPY_BASED
+    if not writable or not (is_primitive(column.type) or is_dictionary(column.type)):
+        return column
+    return pa.chunked_array([pa.concat_arrays([chunk]) for chunk in column.chunks], column.type)
 
 
 def _nullable(field: Field, values: pa.ChunkedArray | None, frame: Frame) -> bool:
@@ -70,11 +80,7 @@ def _nullable(field: Field, values: pa.ChunkedArray | None, frame: Frame) -> boo
 def _refuse_unasked_lists(layout: list[Field]) -> None:
     """In pandas they are objects, which no model takes."""
     for field in layout:
-        if (
-            field.node
-            and getattr(field.node.step, "lists", True) is None
-            and pa.types.is_nested(field.type)
-        ):
+        if field.node and getattr(field.node.step, "lists", True) is None and is_nested(field.type):
             raise HotcolError(
                 f"{type(field.node.step).__name__} has more than {MAX_DENSE:,} buckets, too many "
                 'for dense columns. Ask for a matrix with set_output(transform="sparse"), or for '

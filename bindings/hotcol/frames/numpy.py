@@ -113,7 +113,7 @@ def _array(values: pa.ChunkedArray, nullable: bool, team: Team) -> Array:
     if isinstance(type_ := values.type, pa.DictionaryType):
         values = plain(values).cast(type_ := level_type(type_))
     if (dtype := number_dtype(type_)) is None:
-        return values.to_numpy()
+        return np.require(values.to_numpy(), requirements="W")
     if dtype.kind == "f":
         return with_nans(values, dtype, dtype if dtype.itemsize > 2 else np.float32, team)
     if not (nullable or values.null_count):

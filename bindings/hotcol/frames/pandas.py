@@ -71,20 +71,30 @@ class PandasFrame(Frame):
         )
 
     def rebuild(self, outputs: list[Output], team: Team) -> Any:
-        columns = {}
-        for name, values, nullable in outputs:
-            label = self._labels[self.position[name]] if name in self.position else name
-            if values is None:
-                series = self._series(name)
-                columns[label] = series if _COPY_ON_WRITE else series.copy()
-            else:
-                columns[label] = _array(values, nullable, team)
+        def column(output: Output) -> Any:
+            if output.values is not None:
+                return _array(output.values, output.nullable, team)
+            series = self._series(output.name)
+            return series if _COPY_ON_WRITE else series.copy()
+
+        columns, labels = list(map(column, outputs)), self._labels_of([o.name for o in outputs])
         if self.single and len(columns) == 1:
-            [(label, column)] = columns.items()
-            return pd.Series(column, self.index, name=label, copy=False)
-        if (whole := side_by_side(list(columns.values()))) is not None:
-            return pd.DataFrame(whole, self.index, pd.Index(list(columns)), copy=False)
-        return pd.DataFrame(columns, index=self.index, copy=False)
+            return pd.Series(columns[0], self.index, name=labels.tolist()[0], copy=False)
+        if (whole := side_by_side(columns)) is not None:
+            return pd.DataFrame(whole, self.index, labels, copy=False)
+        frame = pd.DataFrame(dict(enumerate(columns)), self.index, copy=False)
+        frame.columns = labels
+        return frame
+
+    def _labels_of(self, names: list[str]) -> Any:
+        """The input's own, of whatever type, and the name of their axis."""
+        axis, places = self._frame.columns, list(map(self.position.get, names))
+        if None not in places:
+            return axis.take(places)
+        labels = [
+            n if at is None else self._labels[at] for n, at in zip(names, places, strict=True)
+        ]
+        return pd.Index(labels, name=axis.name, dtype=None if labels == names else object)
 
     def _series(self, name: str) -> Any:
         with self._lock:  # pandas fills its caches on first use, and not safely
@@ -108,7 +118,7 @@ def _array(values: pa.ChunkedArray, nullable: bool, team: Team) -> Any:
         if is_vector(values.type):
             return pd.arrays.ArrowExtensionArray(values)
         nullables = {pa.bool_(): pd.BooleanDtype()} if nullable else {}
-        return plain(values).to_pandas(types_mapper=nullables.get).array
+        return plain(values).to_pandas(types_mapper=nullables.get).array.copy()  # writable
     if dtype.kind == "f":
         return with_nans(values, dtype, dtype, team)
     numbers = to_numpy(values, dtype)

@@ -18,7 +18,7 @@ from hotcol_engine import zip_codes
 from hotcol_engine.attributes import Attributes, keyed
 from hotcol_engine.columns import NUMBERS, TEXT, Column, describe, kind_of
 from hotcol_engine.encoding import encode_table
-from hotcol_engine.errors import HotcolError, nearest, show
+from hotcol_engine.errors import HotcolError, nearest, reading, show
 from hotcol_engine.graph import VALUES, Choose, Field, Graph, Learned, Made, Node
 from hotcol_engine.progress import Progress
 from hotcol_engine.rows import UNKNOWN, Keys, Rows, Run
@@ -110,7 +110,9 @@ class Joined(Step):
 
 def _read_table(given: Any, expected: Expected, choose: Any) -> pa.Table:
     """The columns that `choose` picks from the names."""
-    given = pa.table(given) if isinstance(given, dict) else given
+    if isinstance(given, dict):
+        with reading("the dict of columns in table="):
+            given = pa.table(given)
     with Team() as team, closing(Input(given).open({}, expected, team, Progress())) as source:
         return encode_table(
             Run(source, team, Progress(), False), list(map(Field, choose(source.names)))
