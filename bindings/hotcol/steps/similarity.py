@@ -105,6 +105,10 @@ class SimHashEncoder(Step):
             raise HotcolError(f"SimHashEncoder: column {show(field.name)} starts with no vector.")
         return {"lengths": [found.get(field, 1) for field in node.inputs]}
 
+    def verify(self, node: Node) -> bool:
+        pairs = zip(node.inputs, node.learned["lengths"], strict=True)
+        return all(n == 1 or (n > 1 and field.kind == NESTED) for field, n in pairs)
+
     def encode(self, node: Node, rows: Rows) -> list[Column]:
         lengths = node.learned["lengths"]
         planes = node.derived("_planes", lambda: random_planes(sum(lengths), self.bits, self.seed))
