@@ -188,6 +188,23 @@ def test_a_stray_cell_among_numbers_is_named(save):
     assert read(path, missing=["?"])["age"].null_count == 1
 
 
+@pytest.mark.parametrize("n_copies", [1, 2000])
+def test_a_typographic_minus_is_a_sign_only_in_numbers(save, n_copies):
+    rows = "-3;-1,5;-5 °C\n4;2,25;warm\n".replace("-", "\N{MINUS SIGN}") * n_copies
+    assert read(save("n;change;note\n" + rows))[-2:].to_pydict() == {
+        "n": [-3, 4],
+        "change": [-1.5, 2.25],
+        "note": ["\N{MINUS SIGN}5 °C", "warm"],
+    }
+
+
+@pytest.mark.parametrize("debit", ["(12.50)", "12.50-"])
+def test_an_accountants_negative_is_named(save, debit):
+    with pytest.warns(hc.HotcolWarning, match=re.escape(debit)):
+        found = read(save("sum,y\n" + f"{debit},1\n3.25,0\n" * 5))
+    assert found["sum"][0].as_py() == debit
+
+
 def test_apply_reads_with_the_fitted_types(save):
     text = "zip,n,day\n02134,1,31/01/2024\n10001,2,01/02/2024\n"
     step = hc.FrequencyEncoder().fit(save(text))

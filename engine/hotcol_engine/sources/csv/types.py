@@ -129,11 +129,16 @@ def _form(cells: pa.Array) -> int:
     return number_form(for_kernel(offsets), for_kernel(bytes_of(cells)))
 
 
-def _without_words(cells: pa.Array) -> pa.Array:
-    """Null where a cell is a word for no value. Plain numbers are seen to be none at a glance."""
-    data = bytes_of(cells)
-    digits = data.min(initial=255) >= ord(".") and data.max(initial=0) <= ord("9")
-    return without(cells, _EMPTY if digits or _form(cells) else _NO_VALUE)
+def _plainer(cells: pa.Array) -> pa.Array:
+    """Null for the words for no value, and "-" for the minus sign that Nordic spreadsheets write.
+
+    Plain numbers are seen to have neither at a glance.
+    """
+    highest = (data := bytes_of(cells)).max(initial=0)
+    if (data.min(initial=255) >= ord(".") and highest <= ord("9")) or _form(cells):
+        return without(cells, _EMPTY)
+    signed = pc.replace_substring(cells, "\N{MINUS SIGN}", "-") if highest > 127 else cells
+    return without(signed, _NO_VALUE)
 
 
 def _all_match(cells: pa.Array, pattern: str) -> bool:
@@ -181,7 +186,7 @@ def parse(cells: pa.Array, reading: str | None) -> pa.Array:
         return cells
     if reading is None or not len(cells):
         return pa.nulls(len(cells), READINGS.get(reading or "", pa.null()))
-    return _parse(_without_words(cells), reading)
+    return _parse(_plainer(cells), reading)
 
 
 def _fitting(cells: pa.Array, readings: Collection[str], lenient: int) -> set[str]:
@@ -248,10 +253,10 @@ class Votes:
         if before - {TEXT} == {POINT} and self._has_values and _form(cells):
             return
         # If the first values are text, the rest need no look: enough are here to explain it.
-        start = _without_words(cells[: 2 * _AROUND]).drop_null()
+        start = _plainer(cells[: 2 * _AROUND]).drop_null()
         fitting = _fitting(start[:_HEAD], before, self._lenient) if len(start) else before
         only_text = not fitting - {TEXT} and len(start) >= _HEAD + _AROUND
-        if not len(cells := start if only_text else _without_words(cells).drop_null()):
+        if not len(cells := start if only_text else _plainer(cells).drop_null()):
             return
         if fitting - {TEXT} and (len(cells) > _HEAD or len(cells) > len(start)):
             fitting = _fitting(cells, fitting, self._lenient)
@@ -280,7 +285,8 @@ class Votes:
         self.obstacle = cells[low].as_py()
         around = cells[max(low - _AROUND, 0) : low + _AROUND]
         numbers = pc.match_substring_regex(around, r"^[-+]?[\d.,]+$").true_count
-        if 0.9 * len(around) <= numbers < len(around):
+        debits = pc.match_substring_regex(around, r"^\([\d.,]+\)$|^[\d.,]+-$").true_count
+        if 0 < numbers < len(around) and numbers + debits >= 0.9 * len(around):
             self.surprising = not pc.match_substring_regex(around, r"^0\d|^\d{16}").true_count
 
     def mark(self, separator: str) -> str | None:
