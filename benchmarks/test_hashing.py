@@ -1,7 +1,7 @@
 """Hashes
 
-`fit_transform` of 10 million rows in memory, by kind of key and columns. Short keys are bound by
-memory, and Polars' time for them varies enough to put the ratio below its goal in some runs.
+`fit_transform` of 10 million rows in memory, by kind of key and columns. Polars' own hash does less
+work on a short key than XXH3, and may change between its versions.
 """
 
 import pytest

@@ -12,6 +12,17 @@ For their peers' sake, MinHash has a twentieth of the rows or of the columns. LL
 autoencoder and sentence vectors spend their time in a model, so past the smallest table they run
 through pyarrow alone, on a five-thousandth of the tall table or a fiftieth of the columns. The
 autoencoder's peer keeps scikit-learn's batch size, which on few rows makes fewer updates.
+
+Profiles, on two Zen 5 cores, put the losses down to these costs:
+
+| Where | Cost |
+|---|---|
+| small tables | Python's 0.1 to 0.5 ms a call, where a bare NumPy expression takes microseconds |
+| wide tables | 30 to 85 microseconds a column, spread over many small calls that hold the GIL |
+| Parquet | pyarrow reads strings at 22 ns a row, and Polars 2.6 times as fast |
+| CSV | pyarrow splits a megabyte in 2.5 ms; a number takes 10 ns to check and 20 ns to convert |
+| the command line | 0.45 s to start, mostly imports, against 0.15 s for a script on Polars |
+| NMF | up to 500 iterations, against scikit-learn's default of 200 |
 """
 
 import subprocess

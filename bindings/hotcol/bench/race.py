@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+from llvmlite.binding import get_host_cpu_name
 
 from hotcol_engine.team import available_cpus
 
@@ -64,6 +65,7 @@ def machine() -> dict[str, Any]:
             versions[name] = version(name)
     with suppress(OSError, IndexError):
         processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())[0]
+    processor += f", {get_host_cpu_name()}"  # a virtual machine's own name hides the generation
     return {"cpus": available_cpus(), "processor": processor, "versions": versions}
 
 
