@@ -114,6 +114,28 @@ def test_a_kill_at_any_point_leaves_the_old_or_the_new_and_can_be_resumed(monkey
     assert number > 12
 
 
+@pytest.mark.parametrize("output", ["out", "out.parquet"])
+def test_ctrl_c_as_the_output_appears_lets_the_fit_follow(monkeypatch, output):
+    command = [output if word == "out" else word for word in ENCODE]
+    hotcol(*command)
+    old, take_place = pq.read_table(output), local.LocalDestination._take_place
+    Path("plan.toml").write_text(PLAN.format(1))
+
+    def interrupted(self):
+        take_place(self)
+        signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(local.LocalDestination, "_take_place", interrupted)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell may ignore it
+    try:
+        assert cli.app(command, standalone_mode=False) == 130
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert pq.read_table(output) != old
+    assert hc.load("fit").steps[0].seed == 1
+
+
 def stopped_at_row(first_row, call):
     write = sinks.FolderSink._write
 

@@ -92,14 +92,15 @@ def encode(
     steps = hotcol.Plan.from_toml(plan) if plan else hotcol.Plan([])
     steps.categorical = _listed(categorical) or steps.categorical
     table = reading.table(data, steps.read or {})
+    fit = None if save is None else checked_save(save, data, overwrite)
     with (
-        _calling(steps, reading, to=output, overwrite=overwrite, resume=resume) as call,
-        nullcontext() if save is None else checked_save(save, data, overwrite).aside() as staged,
+        _calling(steps, reading, to=output, overwrite=overwrite, resume=resume, save=fit) as call,
+        fit.staging() if fit else nullcontext(),
     ):
         if plan is None:
             Job(table, call)  # refuses a bad output before the pass that chooses
             tell_choice(filled_in(steps, table, target, call._replace(to=None, resume=False)))
-        report = steps._fit(table, target, True, call, staged)
+        report = steps._fit(table, target, True, call)
     summarise(report, output)
 
 

@@ -179,16 +179,16 @@ class Estimator(Transformer, ABC):
         steps: list[Any] = self._graph.steps
         return [step.deciding_options() for step in steps]
 
-    def _fit(self, X: Any, y: Any, encode: bool, call: Call, save: Place | None = None) -> Any:
-        """The fit is written to `save` before any row is encoded."""
+    def _fit(self, X: Any, y: Any, encode: bool, call: Call) -> Any:
+        """The fit is staged for `call.save` before any row is encoded."""
         recipe, (target, read) = self._recipe(), self._defaults()
         steps: Any = recipe.steps
         for path in (path for step in steps for path in step.other_files() if call.to is not None):
             refuse_overlap(call.to or "", find_files(path))
 
         def fitted(graph: Graph) -> None:
-            if save:
-                self._write(save, graph, self._as_fitted(graph))
+            if call.save:
+                self._write(call.save.staged, graph, self._as_fitted(graph))
 
         graph, result = Job(X, self._here(call)).fit(recipe, y, target, read, encode, fitted)
         self._adopt(graph)

@@ -24,7 +24,7 @@ from hotcol_engine.fitting import Recipe, Target, fit
 from hotcol_engine.graph import Graph, saved
 from hotcol_engine.hashing import WHOLE_HASH, hash_column
 from hotcol_engine.outputs.checkpoint import Checkpoint
-from hotcol_engine.outputs.destination import refuse_overlap
+from hotcol_engine.outputs.destination import Destination, refuse_overlap
 from hotcol_engine.outputs.sinks import FolderSink, sink_for
 from hotcol_engine.progress import Progress
 from hotcol_engine.rows import Run
@@ -67,6 +67,7 @@ class Call(NamedTuple):
     threads: int | None = None
     memory_limit: float | None = None
     container: str = "default"
+    save: Destination | None = None  # for the fit: being staged, and to appear with the output
 
 
 def _stamps(files: Files) -> list[Any]:
@@ -90,6 +91,8 @@ class Job:
         if to is not None and self.input.files:
             refuse_overlap(to, self.input.files)
         self._sink = None if to is None else sink_for(to, call.overwrite)
+        if self._sink and self._sink.destination:
+            self._sink.destination.follower = call.save
         self._lazy = self.input.lazy and to is None and call.container in ("default", "polars")
         self._threads = 1 if self._is_small() else call.threads or available_cpus()
         if call.resume and not (self._sink and self.input.files):

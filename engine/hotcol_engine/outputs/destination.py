@@ -2,9 +2,11 @@
 
 import json
 import secrets
+import signal
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -15,10 +17,29 @@ from hotcol_engine.sources.paths import FORMATS, MARKER, Files, is_hidden, table
 from hotcol_engine.storage import PathLike, Place, locate, shown
 
 JOB = "job.json"  # in the work: what it is the work of
+committing = threading.RLock()  # a process that is about to end waits for it
 
 
 class WriteError(HotcolError):
     """The output could not be written, which may mend, as a full disk does."""
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ctrl-C and its kin take effect after the block."""
+    stop, caught = signal.default_int_handler, list[int]()
+    main = threading.current_thread() is threading.main_thread()  # no other is interrupted
+    held = [own for own in signal.valid_signals() if main and signal.getsignal(own) is stop]
+    try:
+        for own in held:
+            signal.signal(own, lambda number, _: caught.append(number))
+        with committing:
+            yield
+    finally:
+        for own in held:
+            signal.signal(own, stop)
+    if caught:
+        raise KeyboardInterrupt
 
 
 def _same(left: Place, right: Place) -> bool:
@@ -68,6 +89,7 @@ class Destination(ABC):
         self._claimed = self.described = False  # whether the work says what job it is of
         self.resumable = False  # whether to keep the work after a stop
         self.resumed = False  # or after anything
+        self.follower: Destination | None = None  # is staged already, and goes in with this one
         # Names the job's parts, as a stopped job's tasks on a cluster may go on writing theirs.
         self.key = secrets.token_hex(8)
         with self.writing():
@@ -102,13 +124,29 @@ class Destination(ABC):
                         self.clear()
 
     @contextmanager
-    def aside(self) -> Iterator[Place]:
-        """A hidden path to write, which takes the output's place if the block succeeds."""
+    def staging(self) -> Iterator[Place]:
+        """A hidden path to write, which is gone after the block."""
         with self.claimed(), self.writing():
             self._prepare()
             yield self.staged
-            self._check()
+
+    @contextmanager
+    def aside(self) -> Iterator[Place]:
+        """A hidden path to write, which takes the output's place if the block succeeds."""
+        with self.staging() as staged:
+            yield staged
+            for own in filter(None, (self, self.follower)):
+                own._check()
             self._commit()
+
+    @contextmanager
+    def _appearing(self) -> Iterator[None]:
+        """The step of `_commit` that shows the output. No interrupt parts it from its follower."""
+        with _uninterrupted() if self.follower else nullcontext():
+            yield
+            if self.follower:
+                with self.follower.writing():
+                    self.follower._commit()
 
     @contextmanager
     def writing(self) -> Iterator[None]:

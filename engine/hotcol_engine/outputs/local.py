@@ -5,7 +5,6 @@ import os
 import secrets
 import shutil
 import sys
-import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,12 +13,11 @@ from pathlib import Path
 import xxhash
 
 from hotcol_engine.errors import HotcolError
-from hotcol_engine.outputs.destination import JOB, Destination
+from hotcol_engine.outputs.destination import JOB, Destination, committing
 from hotcol_engine.storage import PathLike, Place, locate
 
 _LOCK, _REPLACED = "lock", "replaced"
 _open: set["LocalDestination"] = set()
-_committing = threading.Lock()
 _CACHED_BYTES, _WRITE_LAG = 1 << 30, 16  # of an output; in parts
 
 
@@ -50,7 +48,7 @@ def _exchange(left: Path, right: Path) -> bool:
 
 def abandon() -> None:
     """Just before the process ends: remove the work that cannot be resumed, and commit no more."""
-    _committing.acquire()
+    committing.acquire()
     for own in list(_open):
         if not (own.resumable or own.resumed):
             shutil.rmtree(own.work, ignore_errors=True)
@@ -150,7 +148,7 @@ class LocalDestination(Destination):
                 _remove(path)
 
     def _commit(self) -> None:
-        with _committing:
+        with committing, self._appearing():
             self._take_place()
 
     def _take_place(self) -> None:

@@ -113,7 +113,8 @@ class RemoteDestination(Destination):
 
     def _commit(self) -> None:
         if not self.is_folder:
-            (self.work / self.staged.name).copy_to(self.path)
+            with self._appearing():
+                (self.work / self.staged.name).copy_to(self.path)
             return
         token, parts = secrets.token_hex(4), self.parts()
         names = {
@@ -122,8 +123,9 @@ class RemoteDestination(Destination):
         moving = [*(self._listed() - {MARKER}), *names.values()]
         (self.work / f"{PUBLISHING}{token}").write_text(json.dumps({"files": moving}))
         self._each(lambda part: part.copy_to(self.path / names[part]), parts)
-        self._mark(self.path, list(names.values()))
-        self.resumable = self.resumed = False
+        with self._appearing():
+            self._mark(self.path, list(names.values()))
+            self.resumable = self.resumed = False
         files, new = self.path.files(), set(names.values())
         old = in_transit(files).intersection(files)
         self._each(Remote.unlink, [f for f in old if f.parent == self.path and f.name not in new])
