@@ -198,10 +198,29 @@ def test_a_typographic_minus_is_a_sign_only_in_numbers(save, n_copies):
     }
 
 
-@pytest.mark.parametrize("debit", ["(12.50)", "12.50-"])
-def test_an_accountants_negative_is_named(save, debit):
-    with pytest.warns(hc.HotcolWarning, match=re.escape(debit)):
-        found = read(save("sum,y\n" + f"{debit},1\n3.25,0\n" * 5))
+@pytest.mark.parametrize("minus", ["-", "\N{MINUS SIGN}"])
+def test_either_minus_marks_a_row_as_data_and_a_cell_as_missing(save, minus):
+    rows = "-1.5,-2.5\n-999,4.5\n-5.5,-6.5\n".replace("-", minus)
+    with pytest.raises(hc.HotcolError, match="names="):
+        read(save(rows))
+    with pytest.raises(hc.HotcolError, match="header="):
+        read(save("foo,bar\n" + rows), names=["a", "b"])
+    assert read(save("a,b\n" + rows), missing=["-999"])["a"].to_pylist() == [-1.5, None, -5.5]
+
+
+@pytest.mark.parametrize("n_first", [1, 600])
+@pytest.mark.parametrize(
+    ("debit", "credit"),
+    [
+        ("(12.50)", "3.25"),
+        ("12.50-", "3.25"),
+        ("(1'200.50)", "2'000.50"),
+        ("1 200,50-", "2 000,50"),
+    ],
+)
+def test_an_accountants_negative_is_named(save, debit, credit, n_first):
+    with pytest.warns(hc.HotcolWarning, match=re.escape(debit) + ".*negative number"):
+        found = read(save("sum;y\n" + f"{debit};1\n" * n_first + f"{credit};0\n" * 5))
     assert found["sum"][0].as_py() == debit
 
 

@@ -25,7 +25,7 @@ from hotcol_engine.sources.csv.layout import (
     row_reader,
 )
 from hotcol_engine.sources.csv.options import ReadOptions
-from hotcol_engine.sources.csv.types import without
+from hotcol_engine.sources.csv.types import MINUS, without
 from hotcol_engine.storage import Place
 from hotcol_engine.team import Team
 from hotcol_kernels.csv import last_row_end
@@ -294,9 +294,8 @@ def clean_columns(table: pa.Table, layout: Layout, options: ReadOptions) -> list
         for row in ([""] * len(columns), layout.header):
             if row and (found := _rows_equal_to(columns, row)) is not None:
                 columns = [column.filter(pc.invert(found)) for column in columns]
-    missing = texts(
-        [cell.strip() for cell in ([""] if options.missing is None else options.missing)]
-    )
+    words = [cell.strip() for cell in ([""] if options.missing is None else options.missing)]
+    missing = texts(words + [MINUS + word[1:] for word in words if re.match(r"-\d", word)])
     return [without(column, missing) for column in columns]
 
 

@@ -18,7 +18,7 @@ import pyarrow as pa
 
 from hotcol_engine.errors import HotcolError, reading, show
 from hotcol_engine.sources.csv.options import ReadOptions
-from hotcol_engine.sources.csv.types import NO_VALUE
+from hotcol_engine.sources.csv.types import MINUS, NO_VALUE
 from hotcol_engine.sources.paths import CODECS, SEPARATORS, table_suffix
 from hotcol_engine.storage import Place, open_file
 
@@ -26,7 +26,7 @@ MAX_ROW_BYTES = 1 << 22
 _SEPARATORS = ",;\t|"
 _HEAD_LINES, _HEAD_CHARACTERS = 500, 1 << 20
 _MOST_TITLES = 20  # not counting comments, which start with #
-_VALUE = re.compile(r"[-+]?[.,]?\d[\d.,:/T -]*([eE][-+]?\d+)?Z?")  # a number or a date
+_VALUE = re.compile(rf"[-+{MINUS}]?[.,]?\d[\d.,:/T -]*([eE][-+{MINUS}]?\d+)?Z?")  # number or date
 _WORD = re.compile(r"(?i)(?!inf(inity)?$)[^\W\d]")
 
 

@@ -1,5 +1,6 @@
 """CSV files as a source: parsed once, into a spool of text, while their types are voted on."""
 
+import re
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping
@@ -22,6 +23,7 @@ from hotcol_engine.sources.csv.options import ReadOptions
 from hotcol_engine.sources.csv.types import (
     BOOLEAN,
     COMMA,
+    DEBIT,
     INTEGER,
     POINT,
     READINGS,
@@ -227,11 +229,7 @@ class CSVSource(FileSource):
                     raise HotcolError(self._notes[name])
                 warn(f"{self._notes[name]} Until then it is read as text.")
             elif readings[name] == TEXT and votes.obstacle is not None:
-                self._notes[name] = (
-                    f"Column {show(name)} of {label} is read as text because it holds "
-                    f"{show(votes.obstacle)}. If that stands for no value, list it in missing=; "
-                    "or give the column's type in types=."
-                )
+                self._notes[name] = _stray(name, label, votes.obstacle)
                 if votes.surprising and not self._takes_text(name):
                     warn(self._notes[name])
         return readings
@@ -244,6 +242,15 @@ class CSVSource(FileSource):
         types = [READINGS.get(self._readings[name] or "", pa.null()) for name in names]
         n_rows = sum(table[0] for table in self._tables[path])
         return pa.schema(zip(names, types, strict=True)), [n_rows]
+
+
+def _stray(name: str, label: str, cell: str) -> str:
+    remedy = (
+        "If that stands for no value, list it in missing=; or give the column's type in types=."
+    )
+    if re.match(DEBIT, cell):
+        remedy = "If that is a negative number, save the file with a minus before each."
+    return f"Column {show(name)} of {label} is read as text because it holds {show(cell)}. {remedy}"
 
 
 def _ambiguity(name: str, label: str, choices: list[str | None]) -> str:

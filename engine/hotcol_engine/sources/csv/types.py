@@ -74,6 +74,11 @@ _NOT_THERE = ["", "-", "NA", "N/A", "#N/A", "<NA>", "NaN", "-NaN", "NaT", "NULL"
 _NOT_THERE += ["#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"]
 NO_VALUE = {f(w) for w in _NOT_THERE for f in (str, str.lower, str.upper, str.title)}
 _NO_VALUE = texts(sorted(NO_VALUE))
+MINUS = "\N{MINUS SIGN}"
+_AMOUNT = (
+    "(?:[\\d.,']+|[\\d \u00a0\u202f]+[.,]\\d+)"  # without decimals, spaces mark a phone number
+)
+DEBIT = rf"^(?:\({_AMOUNT}\)|{_AMOUNT}-)$"  # an accountant's negative
 _IP_ADDRESS = r"[12]?\d?\d(?:\.[012]\d\d){3}"  # those that could be grouped thousands
 _EXPONENT = r"(?:[eE][-+]?(?:[0-2]?\d\d?|30[0-7]))?"
 _DATE_START = r"(?:\d{4}[-/.]\w+[-/.]\d|\w+\W+\w+\W+\d{4})[ -~]*"
@@ -137,7 +142,7 @@ def _plainer(cells: pa.Array) -> pa.Array:
     highest = (data := bytes_of(cells)).max(initial=0)
     if (data.min(initial=255) >= ord(".") and highest <= ord("9")) or _form(cells):
         return without(cells, _EMPTY)
-    signed = pc.replace_substring(cells, "\N{MINUS SIGN}", "-") if highest > 127 else cells
+    signed = pc.replace_substring(cells, MINUS, "-") if highest > 127 else cells
     return without(signed, _NO_VALUE)
 
 
@@ -284,10 +289,14 @@ class Votes:
                 high = middle
         self.obstacle = cells[low].as_py()
         around = cells[max(low - _AROUND, 0) : low + _AROUND]
-        numbers = pc.match_substring_regex(around, r"^[-+]?[\d.,]+$").true_count
-        debits = pc.match_substring_regex(around, r"^\([\d.,]+\)$|^[\d.,]+-$").true_count
-        if 0 < numbers < len(around) and numbers + debits >= 0.9 * len(around):
-            self.surprising = not pc.match_substring_regex(around, r"^0\d|^\d{16}").true_count
+
+        def n_like(pattern: str) -> int:
+            return int(pc.match_substring_regex(around, pattern).true_count)
+
+        numbers = n_like(rf"^[-+]?{_AMOUNT}$")
+        if numbers < len(around) and numbers + n_like(DEBIT) >= 0.9 * len(around):
+            money = n_like(r"[.,]\d\d[-)]$") == len(around)
+            self.surprising = bool(numbers or money) and not n_like(r"^0\d|^\d{16}")
 
     def mark(self, separator: str) -> str | None:
         """The decimal mark that this column shows its file to have, as POINT or COMMA."""
