@@ -3,6 +3,7 @@
 import copy
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
+from itertools import product
 
 import duckdb
 import numpy as np
@@ -238,14 +239,30 @@ def test_big_endian_pandas_columns_keep_their_values(dtype):
     assert fits[0].transform_row({"key": "q"}) == fits[1].transform_row({"key": "q"})
 
 
+def test_big_endian_cells_and_lookup_tables():
+    cells = np.arange(-6.0, 6).reshape(3, 4)
+    found = [pd.DataFrame({"v": list(cells.astype(dtype))}) for dtype in (">f8", "<f8")]
+    pd.testing.assert_frame_equal(*map(hc.SimHashEncoder("v").fit_transform, found))
+    table = {"c": np.array([1, 2], ">i4"), "v": np.array([0.5, 1.5], ">f8")}
+    assert hc.Lookup("c", table).fit_transform(pa.table({"c": [2]}))["c_v"].to_pylist() == [1.5]
+
+
+def test_renaming_the_results_index_leaves_the_inputs_alone():
+    frame = pd.DataFrame({"a": [1.0, 2.0]})
+    hc.Scaler().fit_transform(frame).index.name = "row"
+    assert frame.index.name is None
+
+
 def passing_table():
     times = np.array([1, 2], "M8[ns]")
     coded = pa.DictionaryArray.from_arrays(np.array([0, 1], "i1"), ["p", "q"])
-    return pa.table({"a": [1.0, 2.0], "b": [3.0, 4.0], "n": [5, 6], "t": times, "c": coded})
+    vectors = pa.array([[1.0, 2.0], [3.0, 4.0]], pa.list_(pa.float64(), 2))
+    return pa.table({"b": [3.0, 4.0], "n": [5, 6], "t": times, "c": coded, "v": vectors})
 
 
-@pytest.mark.parametrize("container", ["pandas", "numpy"])
-@pytest.mark.parametrize("name", ["b", "n", "t", "c"])
+@pytest.mark.parametrize(
+    ("container", "name"), [*product(["pandas", "numpy"], "bntc"), ("numpy", "v")]
+)
 def test_a_write_into_the_result_leaves_the_input_alone(container, name):
     given = passing_table()
     found = hc.SelectColumns(name).set_output(transform=container).fit_transform(given)
@@ -266,6 +283,8 @@ def test_a_write_into_the_input_leaves_the_result_alone(container):
     "labels",
     [
         pd.Index([None, "c1"], dtype=object),
+        pd.Index([pd.NA, "c1"], dtype="string"),
+        pd.Index([1, True], dtype=object),
         pd.Index([("a",), ("b", 0)], tupleize_cols=False),
         pd.Index(["a", "b"], name="feature"),
         pd.MultiIndex.from_tuples([("a", 1), ("a", 2)], names=["kind", "number"]),

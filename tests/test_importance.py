@@ -474,3 +474,13 @@ def test_the_breast_cancer_example():
         kept, accuracy = example.selection(threshold)
         assert len(kept) == n_kept
         assert accuracy > 0.94
+
+
+def test_a_big_endian_frame_scores_as_a_native_one():
+    X = pd.DataFrame(np.random.default_rng(0).random((200, 3)), columns=list("abc"))
+    model = KNeighborsRegressor().fit(X, X["a"])
+    found = [
+        hc.permutation_importance(model, own, X["a"], random_state=0).importances
+        for own in (X, X.astype(">f8"))
+    ]
+    np.testing.assert_array_equal(*found)

@@ -7,6 +7,7 @@ from pyarrow.types import is_dictionary, is_nested, is_primitive
 
 from hotcol.frames import empty_frame
 from hotcol.frames.base import Frame, Output
+from hotcol_engine.columns import is_vector
 from hotcol_engine.encoding import encode_table, in_lanes, last_batches, output_column
 from hotcol_engine.errors import HotcolError, show
 from hotcol_engine.graph import Field, Graph
@@ -64,7 +65,9 @@ def _passed(frame: Frame, name: str, container: str) -> pa.ChunkedArray:
     """A column for another library's table. A write into either table must not reach the other."""
     column = frame.column(name)
     writable = frame.container in _NUMPY_BASED or container in _NUMPY_BASED
-    if not writable or not (is_primitive(column.type) or is_dictionary(column.type)):
+    if not writable or not any(
+        is_(column.type) for is_ in (is_primitive, is_dictionary, is_vector)
+    ):
         return column
     return pa.chunked_array([pa.concat_arrays([chunk]) for chunk in column.chunks], column.type)
 

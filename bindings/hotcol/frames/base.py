@@ -71,10 +71,20 @@ class Frame(ABC):
         """The same kind of table with these columns."""
 
 
+def is_swapped(dtype: Any) -> bool:
+    """Whether it has the other byte order than this machine's, which Arrow and pandas refuse."""
+    return isinstance(dtype, np.dtype) and not dtype.isnative
+
+
+def native(values: Any) -> Any:
+    """The same, unless it is a column in the other byte order."""
+    swapped = is_swapped(getattr(values, "dtype", None))
+    return values.astype(values.dtype.newbyteorder("=")) if swapped else values
+
+
 def from_python(name: str, values: Any) -> pa.ChunkedArray:
     """A NumPy or pandas column in Arrow."""
-    if isinstance(values.dtype, np.dtype) and not values.dtype.isnative:
-        values = values.astype(values.dtype.newbyteorder("="))
+    values = native(values)
     flat = type(values) is np.ndarray and values.ndim == 1
     if flat and values.dtype.kind in "iuf" and values.itemsize <= 8:
         return pa.chunked_array([to_arrow(np.ascontiguousarray(values))])  # kernels know NaN
@@ -116,7 +126,7 @@ def _may_be_cut(values: Any, array: pa.Array) -> bool:
 
 def _from_mixed(name: str, values: Any) -> pa.Array:
     """Python objects that Arrow's own conversion refuses or changes."""
-    items = [item.item() if isinstance(item, np.generic) else item for item in values]
+    items = [item.item() if isinstance(item, np.generic) else native(item) for item in values]
     items = [None if _is_missing(item) else item for item in items]
     if (array := _in_one_type(items)) is not None:
         return array

@@ -30,7 +30,7 @@ class PandasFrame(Frame):
         )
         self._labels = self._frame.columns.tolist()
         super().__init__([str(label) for label in self._labels], len(given), single)
-        self.index = given.index
+        self.index = given.index.view()  # to be renamed apart from the input's
         self._lock = threading.Lock()
 
     @cached_property
@@ -94,11 +94,13 @@ class PandasFrame(Frame):
         labels = [
             n if at is None else self._labels[at] for n, at in zip(names, places, strict=True)
         ]
-        return pd.Index(labels, name=axis.name, dtype=None if labels == names else object)
+        all_text = all(isinstance(label, str) for label in labels)
+        return pd.Index(labels, name=axis.name, dtype=None if all_text else object)
 
     def _series(self, name: str) -> Any:
+        label = self._labels[at := self.position[name]]
         with self._lock:  # pandas fills its caches on first use, and not safely
-            return self._frame[self._labels[self.position[name]]]
+            return self._frame[label] if isinstance(label, str) else self._frame.iloc[:, at]
 
 
 def _is_one_array(frame: Any) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from hotcol.frames.base import is_swapped
 from hotcol_engine.buffers import to_arrow
 from hotcol_engine.columns import take
 from hotcol_engine.errors import HotcolError
@@ -32,6 +33,10 @@ def as_table(given: Any) -> Any:
         given = pa.Table.from_batches([given])
     if is_sparse(given):
         return given.tocsr()
+    if _is(given, "pandas") and any(map(is_swapped, given.dtypes)):
+        given = given.astype(
+            {n: t.newbyteorder("=") for n, t in given.dtypes.items() if is_swapped(t)}
+        )
     table = given if is_named(given) else np.asarray(given)
     if len(table.shape) < 2:
         raise HotcolError(

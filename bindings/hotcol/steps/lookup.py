@@ -11,6 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from hotcol.frames.base import native
 from hotcol.inputs import CSV, Input
 from hotcol.options import as_json, check_choice, check_names, refuse
 from hotcol.steps.base import Step
@@ -112,7 +113,7 @@ def _read_table(given: Any, expected: Expected, choose: Any) -> pa.Table:
     """The columns that `choose` picks from the names."""
     if isinstance(given, dict):
         with reading("the dict of columns in table="):
-            given = pa.table(given)
+            given = pa.table({name: native(values) for name, values in given.items()})
     with Team() as team, closing(Input(given).open({}, expected, team, Progress())) as source:
         return encode_table(
             Run(source, team, Progress(), False), list(map(Field, choose(source.names)))
