@@ -21,7 +21,7 @@ import hotcol as hc
 from hotcol_engine.storage import Remote, locate
 from tests.layouts import assert_same, shop_plan, shops
 from tests.test_cluster import started
-from tests.test_faults import stopped_at_row
+from tests.test_faults import hotcol, stopped_at_row
 
 WEED = shutil.which("weed", path=Path(__file__).parents[1] / "build/seaweedfs/bin")
 pytestmark = pytest.mark.skipif(not WEED, reason="no S3 server: make build/seaweedfs/bin/weed")
@@ -115,6 +115,14 @@ def test_folders_globs_files_and_fits(store):
     for name in ("one.parquet", "one.arrow", "one.csv.gz"):
         step.transform(shops(), to=store.url(name))
         assert_same(hc.DropColumns([]).fit_transform(store.url(name)), step.transform(shops()))
+
+
+@pytest.mark.parametrize("output", ["out", "out.parquet"])
+def test_the_command_saves_its_fit_with_the_output(store, output):
+    hotcol("encode", store.url("in/"), store.url(output), "--save", store.url("fit.hotcol"))
+    assert_same(store.read(output), hc.load(store.url("fit.hotcol")).transform(store.url("in/")))
+    assert "fit.hotcol" in store.names("")
+    assert not any(name.startswith(("output-", "lock-")) for name in store.names(""))
 
 
 def test_messages_name_the_file_and_keep_the_keys(store):
