@@ -219,9 +219,9 @@ def test_either_minus_marks_a_row_as_data_and_a_cell_as_missing(save, minus):
     ],
 )
 def test_an_accountants_negative_is_named(save, debit, credit, n_first):
-    with pytest.warns(hc.HotcolWarning, match=re.escape(debit) + ".*negative number"):
+    with pytest.warns(hc.HotcolWarning, match=re.escape(debit) + ".*negative number") as warned:
         found = read(save("sum;y\n" + f"{debit};1\n" * n_first + f"{credit};0\n" * 5))
-    assert found["sum"][0].as_py() == debit
+    assert (found["sum"][0].as_py(), warned[0].filename) == (debit, __file__)
 
 
 def test_apply_reads_with_the_fitted_types(save):

@@ -81,6 +81,6 @@ class reading:
 def warn(message: str) -> None:
     """Warn at the line of the user's own code."""
     frame, level = sys._getframe(), 1
-    while frame.f_back and frame.f_globals.get("__name__", "").startswith("hotcol"):
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith(("hotcol", "contextlib")):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, HotcolWarning, stacklevel=level)

@@ -100,7 +100,8 @@ class PandasFrame(Frame):
     def _series(self, name: str) -> Any:
         label = self._labels[at := self.position[name]]
         with self._lock:  # pandas fills its caches on first use, and not safely
-            return self._frame[label] if isinstance(label, str) else self._frame.iloc[:, at]
+            findable = self._frame.columns.is_unique and not callable(label)
+            return self._frame[label] if findable else self._frame.iloc[:, at]  # 3 times as slow
 
 
 def _is_one_array(frame: Any) -> bool:
