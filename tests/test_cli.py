@@ -49,7 +49,9 @@ def run(monkeypatch, capsys):
 
     def call(*arguments):
         monkeypatch.setattr(sys, "argv", ["hotcol", *arguments])
-        monkeypatch.setattr(signal, "signal", lambda *_: None)
+        monkeypatch.setattr(
+            cli, "stop_promptly", lambda: None
+        )  # its watcher would outlive the test
         with pytest.raises(SystemExit) as exit_:
             cli.main()
         return exit_.value.code, "".join(capsys.readouterr())
