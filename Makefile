@@ -29,7 +29,7 @@ lint: .venv/installed-dev
 # The older of the two minor versions of scikit-learn that the accelerator supports.
 build/older/sklearn: .venv/installed-dev
 	$(BIN)/pip install --quiet --disable-pip-version-check --no-deps --upgrade \
-		--target build/older "scikit-learn==1.8.*"
+		--target build/older "scikit-learn==1.9.*"
 	touch $@
 
 compat: build/older/sklearn
@@ -54,7 +54,7 @@ build/seaweedfs/bin/weed:
 model: build/model/modules.json
 
 build/model/modules.json: .venv/installed-dev
-	$(BIN)/pip install --quiet --disable-pip-version-check "torch==2.13.0" sentence-transformers
+	$(BIN)/pip install --quiet --disable-pip-version-check sentence-transformers
 	$(BIN)/python -c "from sentence_transformers import SentenceTransformer as Model; \
 		Model('sentence-transformers/all-MiniLM-L6-v2').save('build/model')"
 

@@ -105,7 +105,7 @@ def test_times_match_the_reference(rows, delay, in_order, type_):
         return reference.weighted_mean(known, key, 2)
 
     result = means(step, c=c, y=y, w=w, t=pa.array(t, type_))
-    expected = np.array(list(map(mean, c, t)), float)
+    expected = np.array(list(map(mean, c, t, strict=True)), float)
     np.testing.assert_allclose(np.array(result, float), expected, rtol=1e-6, atol=1e-9)
 
 

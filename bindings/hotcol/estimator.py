@@ -26,7 +26,7 @@ from hotcol_engine.updating import merged
 
 @dataclass(eq=False, repr=False)
 class Estimator(Transformer, ABC):
-    classes: ClassVar[dict[str, type["Estimator"]]] = {}  # all that a file may name
+    classes: ClassVar[dict[str, type[Estimator]]] = {}  # all that a file may name
 
     def fit(self, X: Any, y: Any = None, *, client: Any = None) -> Self:
         """Learn from a table or from files. `y` is a column's name, or values by position.
@@ -105,7 +105,7 @@ class Estimator(Transformer, ABC):
             return self
         return self.fit(X, y, client=client)
 
-    def merge(self, other: "Estimator") -> Self:
+    def merge(self, other: Estimator) -> Self:
         """Count the rows of another fit, with the same options, too. That one stays as it is."""
         if not isinstance(other, Estimator):
             raise HotcolError(f"merge takes a fitted step or plan, not a {type(other).__name__}.")
@@ -129,7 +129,7 @@ class Estimator(Transformer, ABC):
         with destination_for(path, overwrite).aside() as staged:
             self._write(staged, graph, self.__dict__["_as_saved"])
 
-    def _write(self, path: Place, graph: Graph, as_fitted: "Estimator") -> None:
+    def _write(self, path: Place, graph: Graph, as_fitted: Estimator) -> None:
         if any(type(part) not in Estimator.classes.values() for part in (self, *graph.steps)):
             raise HotcolError("A fitted file holds only hotcol's own classes. Use pickle.")
         output = {"output": self.__dict__.get("_output")}

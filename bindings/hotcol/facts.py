@@ -67,5 +67,5 @@ def as_times(numbers: list[Any], field: Field) -> list[Any]:
     )
     try:
         return list(pa.array([int(number) // 1000 for number in numbers], type_).to_pylist())
-    except (OverflowError, ValueError):  # past the year 9999
+    except OverflowError, ValueError:  # past the year 9999
         return numbers

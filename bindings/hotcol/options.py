@@ -70,7 +70,7 @@ def dtype_name(dtype: Any) -> str | None:
         name = str(name).lower()
     try:
         found = np.dtype(name)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
     return found.name if found.kind in "iu" or found.name in ("float32", "float64") else None
 

@@ -47,7 +47,7 @@ class Plan(Estimator):
         return as_toml(self)
 
     @classmethod
-    def from_toml(cls, path: PathLike) -> "Plan":
+    def from_toml(cls, path: PathLike) -> Plan:
         """The plan that a TOML file describes."""
         if not (file := expand_home(path)).exists():
             raise InputNotFoundError(f"There is no plan file {path}.")

@@ -20,7 +20,7 @@ class LateBar(Progress):
         self._done, self._started, self._lock = 0.0, time.monotonic(), threading.Lock()
         self._bar: Any = None
 
-    def __enter__(self) -> "LateBar":
+    def __enter__(self) -> LateBar:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -41,12 +41,12 @@ class Piece(NamedTuple):
     owner: Any
 
     @classmethod
-    def of(cls, lines: Array) -> "Piece":
+    def of(cls, lines: Array) -> Piece:
         """From float64 (columns x rows)."""
         addresses = lines.ctypes.data + np.arange(len(lines)) * lines.strides[0]
         return cls((addresses, lines.strides[1] // 8, False), lines.shape[1], lines)
 
-    def contiguous(self) -> "Piece":
+    def contiguous(self) -> Piece:
         """With each column's values side by side, as float64."""
         if self.places[1:] == (1, False):
             return self

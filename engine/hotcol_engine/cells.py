@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from hotcol_kernels.keys import FLOATS, OFFSETS, SIGNED_INTS
 
 # From a str, an int64 or a float that is not NaN, of its column's kind, to a node's outputs. None
 # leaves the value to the step's `encode`, as for an error.
-Shortcut: TypeAlias = Callable[[Any], Sequence[Any] | None]
+type Shortcut = Callable[[Any], Sequence[Any] | None]
 
 _whole, _real = struct.Struct("<q").pack, struct.Struct("<d").pack
 

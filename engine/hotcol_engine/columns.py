@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import groupby
-from typing import TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,7 +10,7 @@ from hotcol_kernels.jit import Array
 
 # Chunks in row order. Unlike a ChunkedArray's, their types may differ: each file, or row group,
 # is read in the layout that is fastest for it.
-Column: TypeAlias = list[pa.Array]
+type Column = list[pa.Array]
 
 TEXT, NUMBERS, DURATIONS = "text", "numbers", "durations"
 LOCAL_TIMES, ZONED_TIMES, CLOCK_TIMES = "dates or times", "times with a zone", "times of day"

@@ -110,8 +110,8 @@ class Combinations:
             if sum(chain[-1].n_codes - 1 for chain in self.chains) > MAX_COMBINATIONS:
                 raise too_many(output.name)
 
-    def merge(self, other: "Combinations", moved: Moved) -> None:
-        codes = list(map(moved.absorb, self.vocabularies, other.vocabularies))
+    def merge(self, other: Combinations, moved: Moved) -> None:
+        codes = list(map(moved.absorb, self.vocabularies, other.vocabularies, strict=True))
         for (output, own), chain, theirs in zip(
             self._groups, self.chains, other.chains, strict=True
         ):

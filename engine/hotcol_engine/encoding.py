@@ -1,7 +1,7 @@
 """The pass that applies a fitted graph, to memory or to a sink."""
 
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
 
@@ -11,8 +11,6 @@ from hotcol_engine.graph import Field, Graph, Node, lanes_of, roots_of
 from hotcol_engine.outputs.sinks import Sink, TableSink
 from hotcol_engine.rows import Rows, Run
 from hotcol_engine.sources.base import Batch, Source
-
-Span = TypeVar("Span", bound=Field | Node)
 
 
 def layout_for(graph: Graph, source: Source) -> list[Field]:
@@ -40,7 +38,7 @@ def refuse_output_names(others: Iterable[str], outputs: Container[str], where: s
         )
 
 
-def in_lanes(
+def in_lanes[Span: Field | Node](
     run: Run, batch: Batch, spans: Sequence[Span], make: Callable[[Rows, Span], Any]
 ) -> list[Any]:
     """What `make` gives each span. An input column, with all that is made of it, is a task."""
@@ -122,7 +120,7 @@ def encode_here(run: Run, layout: Sequence[Field], sink: Sink) -> int:
 
     def prepare(batch: Batch) -> object:
         columns = in_lanes(run, batch, layout, output_column)
-        arrays = map(pa.chunked_array, columns, schema.types)
+        arrays = map(pa.chunked_array, columns, schema.types, strict=True)
         return sink.prepare(batch.first_row, pa.Table.from_arrays(list(arrays), schema=schema))
 
     run.team.in_turn(tasks(), prepare, sink.commit)

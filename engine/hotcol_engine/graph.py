@@ -6,23 +6,19 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import pyarrow as pa
 
 from hotcol_engine.cells import Shortcut
 from hotcol_engine.columns import Column
-
-if TYPE_CHECKING:
-    from hotcol_engine.rows import Rows
-    from hotcol_engine.states.pool import States
-    from hotcol_engine.updating import Merger
-
-Item = TypeVar("Item")
+lazy from hotcol_engine.rows import Rows
+lazy from hotcol_engine.states.pool import States
+lazy from hotcol_engine.updating import Merger
 
 # What a step learned about a column: JSON values, NumPy arrays, Arrow tables and vocabularies. Keys
 # that start with an underscore are derived from the rest, or serve the fit alone: none is saved.
-Learned: TypeAlias = dict[str, Any]
+type Learned = dict[str, Any]
 
 # What a step takes, and what it gives.
 CATEGORIES, QUANTITIES, WORDS, ANYTHING = "categories", "numbers", "text", "anything"
@@ -33,7 +29,7 @@ THE_SAME = "what it takes"  # in its first output; any other is a code
 CHOICE = "no column"  # it has `kept(node)`: the inputs that stay, or None until it has learned
 
 # The fields that some `columns` mean to a step that takes this.
-Choose: TypeAlias = Callable[[Any, str], list["Field"]]
+type Choose = Callable[[Any, str], list[Field]]
 
 
 class Made(NamedTuple):
@@ -70,46 +66,46 @@ class Step(Protocol):
     def roles(self) -> list[str]:
         """The columns that it reads beside the target, only while it is fitted."""
 
-    def inputs(self, choose: Choose) -> list[list["Field"]]:
+    def inputs(self, choose: Choose) -> list[list[Field]]:
         """The inputs of each of its nodes."""
 
-    def stem(self, node: "Node") -> str:
+    def stem(self, node: Node) -> str:
         """How the names of a node's outputs start."""
 
-    def survey(self, states: "States") -> object:
+    def survey(self, states: States) -> object:
         """Ask for what must be known of the target and the roles before all else."""
 
-    def outputs(self, node: "Node", states: "States | None") -> list[Made] | None:
+    def outputs(self, node: Node, states: States | None) -> list[Made] | None:
         """None if they are known only once the node has learned. After that it needs no states."""
 
-    def needs(self, node: "Node", states: "States") -> tuple[Any, ...]:
+    def needs(self, node: Node, states: States) -> tuple[Any, ...]:
         """The states to fill in a pass over the rows."""
 
-    def learn(self, node: "Node", states: "States", *filled: Any) -> Learned:
+    def learn(self, node: Node, states: States, *filled: Any) -> Learned:
         """Turn those states into what `encode` needs."""
 
-    def held(self, node: "Node") -> Learned | None:
+    def held(self, node: Node) -> Learned | None:
         """What else it takes to encode the training rows. None if that cannot be saved."""
 
-    def take_up(self, node: "Node", held: Learned, states: "States") -> None:
+    def take_up(self, node: Node, held: Learned, states: States) -> None:
         """Go on with what `held` gave in an earlier run."""
 
-    def verify(self, node: "Node") -> bool:
+    def verify(self, node: Node) -> bool:
         """Whether what a file says was learned has the sizes and indices that kernels trust."""
 
     def why_not_updated(self) -> str | None:
         """What stops `combine` from being exact, if anything does."""
 
-    def combine(self, node: "Node", other: Learned, merger: "Merger") -> Learned:
+    def combine(self, node: Node, other: Learned, merger: Merger) -> Learned:
         """What a fit on the rows of both would have learned. It changes neither."""
 
-    def encode(self, node: "Node", rows: "Rows") -> list[Column]:
+    def encode(self, node: Node, rows: Rows) -> list[Column]:
         """Each output, for one batch."""
 
-    def shortcut(self, node: "Node") -> Shortcut | None:
+    def shortcut(self, node: Node) -> Shortcut | None:
         """A faster way than `encode` for a single value of its one input, if there is any."""
 
-    def inverse_type(self, node: "Node") -> pa.DataType | None:
+    def inverse_type(self, node: Node) -> pa.DataType | None:
         """None if there is no inverse. Otherwise the step has `decode(node, fields, rows)`, which
         gives the node's inputs again, in this type, from `fields` that hold its outputs.
         """
@@ -120,12 +116,12 @@ class Field:
     """A column at some point in the plan: the input's own, or an output of `node`."""
 
     name: str
-    node: "Node | None" = None
+    node: Node | None = None
     type: pa.DataType = None  # an input column has one once a step reads it
     kind: str | None = None  # None if any kind will do: the fit saw only missing values
 
     @property
-    def roots(self) -> tuple["Field", ...]:
+    def roots(self) -> tuple[Field, ...]:
         """The input columns that this one comes from."""
         return self.node.roots if self.node else (self,)
 
@@ -156,13 +152,13 @@ class Node:
         fields = step.kept(self) if step.gives == CHOICE else self.inputs
         return tuple(root for field in fields for root in field.roots)
 
-    def ancestors(self) -> Iterator["Node"]:
+    def ancestors(self) -> Iterator[Node]:
         """The nodes whose outputs reach this one."""
         for parent in dict.fromkeys(field.node for field in self.inputs if field.node):
             yield parent
             yield from parent.ancestors()
 
-    def derived(self, key: str, make: Callable[[], Item]) -> Item:
+    def derived[Item](self, key: str, make: Callable[[], Item]) -> Item:
         """Something made from what was learned, when it is first needed."""
         if key not in self.learned:
             self.learned[key] = make()
@@ -212,7 +208,7 @@ class Graph:
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_derived"}
 
-    def derived(self, make: Callable[["Graph"], Item]) -> Item:
+    def derived[Item](self, make: Callable[[Graph], Item]) -> Item:
         """Something made from the finished graph, when it is first needed. Copies lack it."""
         made: dict[Any, Item] = vars(self).setdefault("_derived", {})
         if make not in made:
@@ -230,7 +226,7 @@ class Graph:
         roles = {name for step in self.steps for name in step.roles}
         return roles if self.target is None else {self.target, *roles}
 
-    def copy(self) -> "Graph":
+    def copy(self) -> Graph:
         """New fields and nodes, which share what was learned."""
         new, nodes = {field: replace(field) for field in self.fields}, []
         for node in self.nodes:
@@ -255,7 +251,9 @@ def needed_nodes(graph: Graph, fields: Iterable[Field]) -> list[Node]:
     return [node for node in graph.nodes if node in needed]
 
 
-def lanes_of(items: Sequence[Item], roots: Callable[[Item], Sequence[Field]]) -> list[list[Item]]:
+def lanes_of[Item](
+    items: Sequence[Item], roots: Callable[[Item], Sequence[Field]]
+) -> list[list[Item]]:
     """The items in groups that share no input column, and so can be worked on apart."""
     leaders: dict[Field, Field] = {}
 

@@ -56,7 +56,7 @@ class _Head:
         self.mark = self.mark or _head_mark(self.fields[0], rows)
         self.n_rows += rows.n_rows
 
-    def merge(self, other: "_Head", moved: Moved) -> None:
+    def merge(self, other: _Head, moved: Moved) -> None:
         self.mark, self.n_rows = self.mark or other.mark, self.n_rows + other.n_rows
 
 

@@ -53,7 +53,7 @@ class Meaning:
         fits = size in (0, 1) or 1e-30 < size < min(1e30, 16 * self.scale)
         return "float32" if self.classes and fits else "float64"
 
-    def joined(self, other: "Meaning") -> "Meaning":
+    def joined(self, other: Meaning) -> Meaning:
         """The meaning of both targets' rows together."""
         classes = [*(self.classes or []), *(other.classes or [])]
         if (self.span is None) != (other.span is None) or len(
@@ -69,7 +69,7 @@ class Meaning:
         span = [min(self.span[0], other.span[0]), max(self.span[1], other.span[1])]
         return Meaning(sorted(set(classes)) if few else None, span)
 
-    def converted(self, totals: Array, squares: float, new: "Meaning") -> tuple[Array, float]:
+    def converted(self, totals: Array, squares: float, new: Meaning) -> tuple[Array, float]:
         """(codes x 1 x cells) totals and the sum of squares, under a meaning that holds this."""
         if new.classes:
             wider = np.zeros((len(totals), 1, new.n_cells), totals.dtype)

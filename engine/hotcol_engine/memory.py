@@ -50,7 +50,7 @@ def _room() -> float:
         pages = [
             int(n) * resource.getpagesize() for n in Path("/proc/self/statm").read_text().split()
         ]
-    except (ImportError, OSError):
+    except ImportError, OSError:
         return memory_bytes()
     caps = (
         (resource.getrlimit(kind)[0], used)

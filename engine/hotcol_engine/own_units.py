@@ -65,7 +65,7 @@ def one_value(number: Any, type_: pa.DataType, rounding: Callable[[Any], int] = 
         whole = rounding(Fraction(number) / nanoseconds(type_))
         array = to_arrow(np.array([whole], "u1" if _is.is_boolean(type_) else _dtype(type_)))
         return array.cast(type_) if _is.is_boolean(type_) else array.view(type_)
-    except (ArithmeticError, pa.ArrowInvalid):
+    except ArithmeticError, pa.ArrowInvalid:
         raise HotcolError(f"A column of {type_} cannot hold {number}. Give dtype=.") from None
 
 

@@ -25,12 +25,12 @@ class Power(NamedTuple):
     divisor: float
     sides: list[list[float]]
 
-    def moved(self, factor: float, offset: float) -> "Power":
+    def moved(self, factor: float, offset: float) -> Power:
         """The transform times `factor`, plus `offset`."""
         sides = [[p, origin, a * factor, b * factor + offset] for p, origin, a, b in self.sides]
         return Power(self.divisor, sides)
 
-    def standardised(self, values: Array) -> "Power":
+    def standardised(self, values: Array) -> Power:
         if not len(values):
             return self
         power_map(

@@ -4,7 +4,7 @@ import math
 import threading
 from collections import Counter
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,11 +19,8 @@ from hotcol_engine.sources.spool import Spool
 from hotcol_engine.team import Team
 from hotcol_engine.vocabulary import Vocabulary, missing_rows
 from hotcol_kernels.jit import Array
+lazy from hotcol_engine.cluster import Cluster
 
-if TYPE_CHECKING:
-    from hotcol_engine.cluster import Cluster
-
-Result = TypeVar("Result")
 _Coded = tuple[Field, Vocabulary]
 Keys = Callable[[], Column]  # makes the keys of a field that are not simply its values
 
@@ -186,7 +183,7 @@ class Rows:
         [value] = cut(self.column(field), row, row + 1)[0].to_pylist()
         return None if field.node and value != value else value
 
-    def shared(self, key: Hashable, make: Callable[[], Result]) -> Result:
+    def shared[Result](self, key: Hashable, make: Callable[[], Result]) -> Result:
         """Something that all columns of the batch use, made once."""
         return self.team.once(self.batch.made, key, make)
 

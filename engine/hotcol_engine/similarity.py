@@ -68,7 +68,7 @@ class Length:
                 first = int(is_valid([chunk]).argmax())
                 self.length = len(chunk[first])
 
-    def merge(self, other: "Length", moved: Moved) -> None:
+    def merge(self, other: Length, moved: Moved) -> None:
         self.length = self.length or other.length
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import accumulate, groupby
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, cast
+from typing import Any, NamedTuple, Protocol, cast
 
 import numpy as np
 import pyarrow as pa
@@ -20,9 +20,7 @@ from hotcol_kernels.sparse import (
     spread_entries,
     start_rows,
 )
-
-if TYPE_CHECKING:
-    from hotcol_engine.rows import Rows
+lazy from hotcol_engine.rows import Rows
 
 MAX_DENSE = 2**14  # columns of indicators and hashed features in one table
 _WAYS_OUT = (
@@ -51,7 +49,7 @@ class SparseStep(Protocol):
 
     def names(self, node: Node) -> list[str]: ...
 
-    def entries(self, node: Node, rows: "Rows") -> Entries: ...
+    def entries(self, node: Node, rows: Rows) -> Entries: ...
 
 
 def sparse_step(node: Node | None) -> SparseStep | None:

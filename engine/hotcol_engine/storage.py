@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -36,7 +36,7 @@ class Remote:
     def __str__(self) -> str:
         return self.shown
 
-    def __truediv__(self, name: str) -> "Remote":
+    def __truediv__(self, name: str) -> Remote:
         return Remote(self.system, self.key / name, f"{self.shown}/{name}")
 
     @property
@@ -52,10 +52,10 @@ class Remote:
         return tuple(self.shown.split("/"))
 
     @property
-    def parent(self) -> "Remote":
+    def parent(self) -> Remote:
         return Remote(self.system, self.key.parent, self.shown.rpartition("/")[0])
 
-    def resolve(self) -> "Remote":
+    def resolve(self) -> Remote:
         return self
 
     def is_file(self) -> bool:
@@ -74,7 +74,7 @@ class Remote:
             raise FileNotFoundError(f"There is no file {self}.")
         return _Stat(info.size, info.mtime_ns or 0)
 
-    def files(self) -> list["Remote"]:
+    def files(self) -> list[Remote]:
         """All below it."""
         from pyarrow.fs import FileSelector
 
@@ -106,12 +106,12 @@ class Remote:
     def unlink(self) -> None:
         self.system.delete_file(str(self.key))
 
-    def copy_to(self, other: "Remote") -> None:
+    def copy_to(self, other: Remote) -> None:
         """By the store itself, in one step."""
         self.system.copy_file(str(self.key), str(other.key))
 
 
-Place: TypeAlias = Path | Remote
+type Place = Path | Remote
 
 
 def shown(given: object) -> str:

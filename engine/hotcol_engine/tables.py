@@ -69,7 +69,7 @@ class Tally:
                 range(n_shares),
             )
 
-    def merge(self, other: "Tally", codes: Array, n_codes: int) -> None:
+    def merge(self, other: Tally, codes: Array, n_codes: int) -> None:
         """Add the other's cells, by the distinct `codes` that its own have here."""
         if not self._n_used and np.array_equal(codes, np.arange(len(codes))):
             vars(self).update(vars(other))

@@ -11,12 +11,9 @@ from functools import cache, cached_property
 from itertools import count
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from hotcol_engine.memory import Budget
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 PIECE_ROWS = 1 << 19  # long enough to hide a hand-over between threads, short enough to balance
 _LEAST_PIECE_ROWS = 1 << 16
@@ -50,7 +47,7 @@ class _Job:
         self.errors: dict[int, BaseException] = {}
         self.open, self.helpers = True, 0
 
-    def drain(self, team: "Team") -> None:
+    def drain(self, team: Team) -> None:
         number = -1
         try:
             while self.open:
@@ -86,7 +83,7 @@ class Team:
     def memory(self) -> Budget:
         return Budget(self._memory_limit, self.threads)
 
-    def alone(self) -> "Team":
+    def alone(self) -> Team:
         """One thread, on the same budget."""
         if self.threads == 1:
             return self
@@ -94,7 +91,7 @@ class Team:
         team.memory = self.memory
         return team
 
-    def __enter__(self) -> "Team":
+    def __enter__(self) -> Team:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -102,7 +99,7 @@ class Team:
         for worker in self._workers:
             worker.join()
 
-    def map(
+    def map[Item, Result](
         self, function: Callable[[Item], Result], items: Iterable[Item], leaf: bool = True
     ) -> list[Result]:
         """The results in order. Unless `leaf` is false, `function` must not wait for other work."""
@@ -128,7 +125,7 @@ class Team:
             raise job.errors[min(job.errors)]
         return [job.results[number] for number in range(len(job.results))]
 
-    def split(
+    def split[Result](
         self, n_rows: int, function: Callable[[slice], Result], cost: int = 1
     ) -> list[Result]:
         """Run `function` over pieces of rows that each cost about `cost` plain rows."""
@@ -136,7 +133,7 @@ class Team:
             return [function(slice(0, n_rows))]
         return self.map(function, pieces(n_rows, cost))
 
-    def in_turn(
+    def in_turn[Item, Result](
         self,
         items: Iterable[tuple[Hashable, Item]],
         prepare: Callable[[Item], Result],
@@ -166,7 +163,7 @@ class Team:
 
         self.map(run, queue(), leaf=False)
 
-    def once(
+    def once[Result](
         self, made: dict[Any, Future[Any]], key: Hashable, make: Callable[[], Result]
     ) -> Result:
         """What `make` returns, made by the first thread to ask. The others help it meanwhile."""
@@ -178,7 +175,7 @@ class Team:
             self._settle(mine, make)
         return self._wait(future)
 
-    def _settle(self, future: Future[Result], make: Callable[[], Result]) -> None:
+    def _settle[Result](self, future: Future[Result], make: Callable[[], Result]) -> None:
         try:
             future.set_result(make())
         except BaseException as error:
@@ -188,7 +185,7 @@ class Team:
             with self._changed:
                 self._changed.notify_all()
 
-    def _wait(self, future: Future[Result]) -> Result:
+    def _wait[Result](self, future: Future[Result]) -> Result:
         self._help(future.done)
         return future.result()
 

@@ -143,7 +143,9 @@ def _equal(left: Any, right: Any) -> bool:
         left, right = left.to_table(), right.to_table()
     if isinstance(left, pa.Table):
         same_shape = left.schema == right.schema and len(left) == len(right)
-        return left is right or (same_shape and all(map(_equal, left.columns, right.columns)))
+        return left is right or (
+            same_shape and all(map(_equal, left.columns, right.columns, strict=True))
+        )
     if isinstance(left, pa.ChunkedArray) and pa.types.is_floating(left.type):
         return np.array_equal(as_floats(left.chunks), as_floats(right.chunks), equal_nan=True)
     return np.array_equal(left, right) if isinstance(left, np.ndarray) else bool(left == right)

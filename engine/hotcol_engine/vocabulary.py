@@ -153,19 +153,19 @@ class Vocabulary:
         self._add_pieces(flat, team)
         return codes
 
-    def copy(self) -> "Vocabulary":
+    def copy(self) -> Vocabulary:
         copy = Vocabulary(self._limit)
         with self._lock:
             copy._table = Table(*(array.copy() for array in self._table))
         copy._restore_index()
         return copy
 
-    def merge(self, other: "Vocabulary", team: Team) -> tuple["Vocabulary", Array]:
+    def merge(self, other: Vocabulary, team: Team) -> tuple[Vocabulary, Array]:
         """A vocabulary with our codes and then the other's new levels, and its codes' new ones."""
         both = self.copy()
         return both, both._add_table(other.to_table(), team)
 
-    def absorb(self, other: "Vocabulary", team: Team) -> Array:
+    def absorb(self, other: Vocabulary, team: Team) -> Array:
         """Add the other's new levels, and return its codes' new ones. It is of no use after."""
         self.column = other.column
         if self.n_codes > 1:
@@ -202,7 +202,7 @@ class Vocabulary:
         )
 
     @classmethod
-    def from_table(cls, table: pa.Table) -> "Vocabulary":
+    def from_table(cls, table: pa.Table) -> Vocabulary:
         """The vocabulary that `to_table` described, with the same codes."""
         vocabulary = cls()
         vocabulary._add_table(table, Team())

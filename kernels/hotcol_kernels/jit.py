@@ -4,16 +4,15 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 import xxhash
 from numba.core.caching import FunctionCache
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-Array: TypeAlias = np.ndarray[Any, Any]
-Word: TypeAlias = Any  # a uint64; mixed with a signed integer, Numba makes it signed
+type Array = np.ndarray[Any, Any]
+type Word = Any  # a uint64; mixed with a signed integer, Numba makes it signed
 u64: Any = np.uint64
 u32: Any = np.uint32
 i64: Any = np.int64
@@ -44,7 +43,7 @@ class _Cache(FunctionCache):
             super().save_overload(signature, compiled)
 
 
-def kernel(function: Function, nogil: bool = True) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function, nogil: bool = True) -> Function:
     """Compile a loop that Python calls, and cache it on disk."""
     # Numba's cache watches only the kernel's own file, and would miss a changed helper.
     function.__qualname__ += f"_{_SOURCES}"
@@ -54,30 +53,30 @@ def kernel(function: Function, nogil: bool = True) -> Function:
     return cast(Function, compiled)
 
 
-def brief(function: Function) -> Function:
+def brief[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel that keeps the GIL, as taking it back from a busy thread would cost far more."""
     return kernel(function, nogil=False)
 
 
-def _helper(**options: Any) -> Callable[[Function], Function]:
+def _helper[Function: Callable[..., Any]](**options: Any) -> Callable[[Function], Function]:
     return cast(Any, numba.njit(**_OPTIONS, no_cpython_wrapper=True, **options))
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a few operations into the loops that call them."""
     return _helper(forceinline=True)(function)
 
 
-def formula(function: Function) -> Function:
+def formula[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile some arithmetic into the loops that call it, with fused multiply-adds."""
     return _helper(forceinline=True, fastmath={"contract"})(function)
 
 
-def stage(function: Function) -> Function:
+def stage[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a loop over one block, for kernels to call."""
     return _helper()(function)
 
 
-def reduction(function: Function) -> Function:
+def reduction[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a stage that may add floats in any order, so that its sums vectorise."""
     return _helper(fastmath={"reassoc", "contract"})(function)

@@ -14,7 +14,7 @@ from hotcol.accel import install
 def _run_script(path: str, main: ModuleType) -> None:
     """As Python does. `runpy` would take the module away when the script's last line has run."""
     main.__file__ = path = os.path.abspath(path)
-    main.__loader__ = loader = SourceFileLoader("__main__", path)
+    vars(main)["__loader__"] = loader = SourceFileLoader("__main__", path)
     sys.path[: not sys.flags.safe_path] = [os.path.dirname(os.path.realpath(path))]
     exec(compile(loader.get_data(path), path, "exec", dont_inherit=True), vars(main))
 

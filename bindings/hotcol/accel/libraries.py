@@ -12,7 +12,7 @@ from hotcol.accel import patching
 from hotcol.accel.patching import Settings
 from hotcol_engine.errors import warn
 
-TESTED = {"sklearn": ("1.8", "1.9"), "category_encoders": ("2.13",), "pandas": ("3.0", "3.1")}
+TESTED = {"sklearn": ("1.9", "1.10"), "category_encoders": ("2.13",), "pandas": ("3.0", "3.1")}
 _PATCHES = {
     "sklearn.preprocessing": ["sklearn.encoders", "sklearn.target", "sklearn.numeric"],
     "sklearn.feature_extraction": ["sklearn.hasher"],

@@ -90,7 +90,7 @@ class Case:
     like: Any = None  # a step that gives the peers' answer, where they do less than `step`
     sorted_by: Callable[[Array], Any] | None = None  # for peers whose columns are in another order
 
-    def only(self, *starts: str) -> "Case":
+    def only(self, *starts: str) -> Case:
         """With the peers whose names start so."""
         self.peers = [peer for peer in self.peers if peer.name.startswith(starts)]
         return self

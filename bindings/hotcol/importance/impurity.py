@@ -18,7 +18,7 @@ def impurities(front: Front) -> Array:
         raise UnreadableError(front.obstacle)
     try:
         gains: Any = reader_of(model).impurities(model)
-    except (AttributeError, ValueError):
+    except AttributeError, ValueError:
         gains = None
     if gains is None:
         raise UnreadableError(f"this {type(model).__name__} is no fitted tree model")

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
@@ -19,8 +19,6 @@ from hotcol_engine.graph import CATEGORIES, CODES, Choose, Field, Graph, Learned
 from hotcol_engine.rows import Rows
 from hotcol_engine.states.pool import States
 from hotcol_engine.updating import Merger
-
-Item = TypeVar("Item")
 
 
 @dataclass(eq=False, repr=False)
@@ -174,7 +172,7 @@ class Step(Estimator):
         """What this step learned about each of its columns."""
         return {field.name: node.learned for node in self._nodes() for field in node.inputs}
 
-    def _chosen(self, name: object, choices: Mapping[str, Item]) -> Item:
+    def _chosen[Item](self, name: object, choices: Mapping[str, Item]) -> Item:
         """What belongs to a column that the user asks about. None will do if there is one."""
         name = next(iter(choices)) if name is None and len(choices) == 1 else str(name)
         if name not in choices:

@@ -177,7 +177,7 @@ class Binner(Sampled):
         """Their kind, and their values as numbers."""
         try:
             kinds, edges = zip(*map(as_number, self.edges or []), strict=True)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             kinds, edges = (), ()
         if (
             len(set(kinds)) != 1

@@ -113,7 +113,8 @@ class Cross(Step):
 
     def combine(self, node: Node, other: Learned, merger: Merger) -> Learned:
         levels, moved = zip(
-            *map(merger.vocabulary, node.learned["levels"], other["levels"]), strict=True
+            *map(merger.vocabulary, node.learned["levels"], other["levels"], strict=True),
+            strict=True,
         )
         chains = []
         for group, own, theirs in zip(
@@ -157,7 +158,9 @@ class Cross(Step):
             found = rows.codes(output, cross["vocabulary"], self.unknown, keys=pairs)
             return look_up(cross["places"], found, rows.team)
 
-        return list(map(places, node.outputs, self._groups(node), node.learned["crosses"]))
+        return list(
+            map(places, node.outputs, self._groups(node), node.learned["crosses"], strict=True)
+        )
 
     def _groups(self, node: Node) -> list[tuple[int, ...]]:
         return list(combinations(range(len(node.inputs)), self.order or len(node.inputs)))

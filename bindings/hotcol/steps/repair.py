@@ -85,7 +85,7 @@ class Repair(Sampled):
         try:
             value = getattr(self, option)
             kind, number = as_number(int(value) if isinstance(value, bool) else value)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             kind, number = None, 0
         if kind != field.kind:
             wanted = f"of the kind of column {show(field.name)}, which holds {describe(field.type)}"

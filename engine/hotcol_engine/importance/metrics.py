@@ -67,7 +67,7 @@ def _labels(classes: Array, y: Array) -> Array | None:
     try:
         labels = classes.searchsorted(y).clip(max=len(classes) - 1)
         return labels if (classes.take(labels) == y).all() else None
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None
 
 

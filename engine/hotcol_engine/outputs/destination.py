@@ -67,7 +67,7 @@ def refuse_overlap(output: PathLike, inputs: Files) -> None:
         parts = tuple(pattern.split("/")) if "://" in pattern else Path(pattern).resolve().parts
         if "**" in parts:
             parts = parts[: parts.index("**")]
-        if len(path.parts) >= len(parts) and all(map(fnmatchcase, path.parts, parts)):
+        if len(path.parts) >= len(parts) and all(map(fnmatchcase, path.parts, parts, strict=False)):
             clashes.append(pattern)
     if clashes:
         raise HotcolError(
@@ -152,7 +152,7 @@ class Destination(ABC):
     def writing(self) -> Iterator[None]:
         try:
             yield
-        except (HotcolError, MemoryError):
+        except HotcolError, MemoryError:
             raise
         except (OSError, pa.ArrowException) as error:
             raise WriteError(f"Cannot write {self.shown}: {error}") from error

@@ -17,7 +17,7 @@ from hotcol_engine.outputs.destination import JOB, Destination, committing
 from hotcol_engine.storage import PathLike, Place, locate
 
 _LOCK, _REPLACED = "lock", "replaced"
-_open: set["LocalDestination"] = set()
+_open: set[LocalDestination] = set()
 _CACHED_BYTES, _WRITE_LAG = 1 << 30, 16  # of an output; in parts
 
 
@@ -32,7 +32,7 @@ def held(path: Path, mode: str) -> Iterator[bool]:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 alone = os.path.samestat(os.fstat(file.fileno()), path.stat())
-            except (BlockingIOError, FileNotFoundError):
+            except BlockingIOError, FileNotFoundError:
                 alone = False
             except OSError:  # a file system without locks
                 pass

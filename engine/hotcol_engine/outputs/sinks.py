@@ -129,7 +129,7 @@ def _naming_column(table: pa.Table, write: Callable[[pa.Table, Any], object]) ->
     """Arrow's writers do not say which column they refuse, so each is then tried alone."""
     try:
         yield
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError, pa.ArrowTypeError:
         for field in table.schema:
             try:
                 write(table.select([field.name]), pa.MockOutputStream())

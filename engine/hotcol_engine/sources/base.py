@@ -38,12 +38,12 @@ class Part:
     in_memory: bool = False  # so opening it costs nothing, and cannot fail
 
     @classmethod
-    def of(cls, table: pa.Table, origin: str = "", first_row: int = 0) -> "Part":
+    def of(cls, table: pa.Table, origin: str = "", first_row: int = 0) -> Part:
         """Rows that are read already."""
         size = table.get_total_buffer_size()
         return cls(table.num_rows, size, lambda: lambda name: table[name].chunks, origin, first_row)
 
-    def split(self, size: int) -> Iterator["Part"]:
+    def split(self, size: int) -> Iterator[Part]:
         """Itself or, if it has far more rows, parts of `size` that share one reading of it."""
         if self.n_rows <= 2 * size:
             yield self
@@ -97,7 +97,7 @@ class Shard(NamedTuple):
 
     first_row: int
     n_rows: int
-    open: Callable[..., "Source"]
+    open: Callable[..., Source]
     arguments: tuple[Any, ...]
 
 
@@ -137,7 +137,7 @@ class Source(ABC):
     def expect(self, names: Iterable[str], team: Team) -> None:  # noqa: B027
         """Before a pass: these columns will each be read alone, and not through `cells`."""
 
-    def head(self) -> "Source | None":
+    def head(self) -> Source | None:
         """Its first rows, if they can be looked at without using them up."""
         return self if self.in_memory else None
 

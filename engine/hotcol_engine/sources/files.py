@@ -92,7 +92,7 @@ class FileSource(Source):
                     groups, first_row, n_rows = {}, first_row + n_rows, 0
         return shards
 
-    def _only(self, groups: dict[int, range], n_rows: int) -> "FileSource":
+    def _only(self, groups: dict[int, range], n_rows: int) -> FileSource:
         shard, numbers = copy.copy(self), list(groups)
         shard._files = [
             replace(self._files[n], path=self._files[n].path.resolve()) for n in numbers

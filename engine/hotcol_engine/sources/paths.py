@@ -45,7 +45,7 @@ class Files:
     patterns: list[str]
     outer: dict[str, str | None]  # the partitions that the whole input lies in
 
-    def with_keys(self, names: Collection[str]) -> "Files":
+    def with_keys(self, names: Collection[str]) -> Files:
         """One partition of a table has its keys above it, where any other folder may be too."""
         keys = {key: value for key, value in self.outer.items() if key in names}
         return replace(self, files=[replace(f, partitions=keys | f.partitions) for f in self.files])
@@ -111,7 +111,7 @@ def _tables_among(found: Iterable[Place]) -> list[Place]:
 def _listed_in(record: Remote, folder: Remote) -> set[Remote]:
     try:
         return {folder / name for name in json.loads(record.read_text())["files"]}
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise HotcolError(f"{record} is damaged: it should list the parts of {folder}.") from None
 
 

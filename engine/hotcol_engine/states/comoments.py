@@ -24,7 +24,7 @@ class Scatter(NamedTuple):
     products: Array  # of the distances from the group's mean, added over the groups
 
     @classmethod
-    def of(cls, piece: Piece, groups: Array = _ONE_GROUP, n_groups: int = 1) -> "Scatter":
+    def of(cls, piece: Piece, groups: Array = _ONE_GROUP, n_groups: int = 1) -> Scatter:
         """`groups` has each row's from 1, or 0 if it does not count."""
         width, counts = len(piece.places[0]), np.zeros(n_groups + 1)
         shifts, sums = np.zeros((width, n_groups + 1)), np.zeros((n_groups + 1, width))
@@ -35,7 +35,7 @@ class Scatter(NamedTuple):
             add_outer_products(products, -steps, sums[1:], whole := np.empty((width, width)))
             return cls(counts[1:], shifts.T[1:] + steps, whole)
 
-    def joined(self, other: "Scatter") -> "Scatter":
+    def joined(self, other: Scatter) -> Scatter:
         counts, gaps = self.counts + other.counts, other.means - self.means
         shares, products = (
             (other.counts / np.maximum(counts, 1))[:, None],
@@ -80,7 +80,7 @@ class Comoments:
 
         block.crew.in_turn(((0, at) for at in block.tiles()), scatter_of, self._add)
 
-    def merge(self, other: "Comoments", moved: Moved) -> None:
+    def merge(self, other: Comoments, moved: Moved) -> None:
         if other.scatter:
             self._add(other.scatter)
 

@@ -24,7 +24,7 @@ class Extremes:
     def update(self, rows: Rows) -> None:
         self.add(rows.column(self.fields[0]), rows.team)
 
-    def merge(self, other: "Extremes", moved: Moved) -> None:
+    def merge(self, other: Extremes, moved: Moved) -> None:
         ends = [end for own in (self, other) for end in (own.low, own.high) if end is not None]
         self.low, self.high = min(ends, default=None), max(ends, default=None)
         self.infinite |= other.infinite

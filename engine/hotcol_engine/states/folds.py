@@ -52,7 +52,7 @@ class Groups:
         except TooManyLevelsError:
             self.vocabulary = None
 
-    def merge(self, other: "Groups", moved: Moved) -> None:
+    def merge(self, other: Groups, moved: Moved) -> None:
         if self.vocabulary and other.vocabulary:
             with suppress(TooManyLevelsError):
                 moved.absorb(self.vocabulary, other.vocabulary)
@@ -123,7 +123,7 @@ class Folds:
         total: Array = reduce(np.add, map(self._moments.__getitem__, sorted(self._moments)))
         return total
 
-    def merge(self, other: "Folds") -> None:
+    def merge(self, other: Folds) -> None:
         self._moments |= other._moments
 
     def labels(self, rows: Rows) -> Labels:
@@ -178,7 +178,7 @@ class TargetSums:
         codes = rows.codes(self.fields[0], self.vocabulary)
         self._tally.add(codes, self.vocabulary.n_codes, rows.team, *self.folds.labels(rows))
 
-    def merge(self, other: "TargetSums", moved: Moved) -> None:
+    def merge(self, other: TargetSums, moved: Moved) -> None:
         self.folds.merge(other.folds)
         self._tally.merge(other._tally, moved[self.vocabulary], self.vocabulary.n_codes)
 

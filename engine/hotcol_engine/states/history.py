@@ -90,7 +90,7 @@ class Timeline:
                 self.disorder = rows.batch.place(at if present is None else int(present[at]))
             self._last = times[-1:].copy() if len(times) else self._last
 
-    def merge(self, other: "Timeline", moved: Moved) -> None:
+    def merge(self, other: Timeline, moved: Moved) -> None:
         raise HotcolError("Rows that are encoded by time must be read in one run.")
 
     def delay(self, delay: float, is_duration: bool) -> Any:
@@ -167,7 +167,7 @@ class History:
         if not self._timeline.disorder:
             self._keep(rows.run, self._sweep(rows.n_rows, rows.run))
 
-    def merge(self, other: "History", moved: Moved) -> None:
+    def merge(self, other: History, moved: Moved) -> None:
         self._timeline.merge(other._timeline, moved)
 
     def close(self, run: Run) -> None:

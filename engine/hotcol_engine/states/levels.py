@@ -19,7 +19,7 @@ class Levels:
             rows.add_levels(field, self.vocabulary)
         rows.done_with(self.vocabulary)
 
-    def merge(self, other: "Levels", moved: Moved) -> None:
+    def merge(self, other: Levels, moved: Moved) -> None:
         moved.absorb(self.vocabulary, other.vocabulary)
 
 
@@ -34,7 +34,7 @@ class Counts:
         for field in self.fields:
             self._tally.add(rows.codes(field, self.vocabulary), self.vocabulary.n_codes, rows.team)
 
-    def merge(self, other: "Counts", moved: Moved) -> None:
+    def merge(self, other: Counts, moved: Moved) -> None:
         self._tally.merge(other._tally, moved[self.vocabulary], self.vocabulary.n_codes)
 
     def counts(self) -> Array:

@@ -27,7 +27,7 @@ class Summary(NamedTuple):
     low: float = 0.0
     high: float = 0.0
 
-    def joined(self, other: "Summary") -> "Summary":
+    def joined(self, other: Summary) -> Summary:
         if not (self.n_values and other.n_values):
             return self if self.n_values else other
         total, half_gap = self.n_values + other.n_values, other.mean / 2 - self.mean / 2
@@ -74,5 +74,5 @@ class Moments:
         found = rows.team.map(partial(_summary, column), tiles)
         self.summary = reduce(Summary.joined, found, self.summary)
 
-    def merge(self, other: "Moments", moved: Moved) -> None:
+    def merge(self, other: Moments, moved: Moved) -> None:
         self.summary = self.summary.joined(other.summary)

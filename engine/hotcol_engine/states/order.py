@@ -39,7 +39,7 @@ class Order:
             )
         self._tally.add(codes, vocabulary.n_codes, rows.team)
 
-    def merge(self, other: "Order", moved: Moved) -> None:
+    def merge(self, other: Order, moved: Moved) -> None:
         n_codes, codes = self._vocabulary.n_codes, moved.absorb(self._vocabulary, other._vocabulary)
         if n_codes > 1 and not np.array_equal(codes, np.arange(n_codes)):
             raise self._changing("")

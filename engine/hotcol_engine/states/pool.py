@@ -1,7 +1,7 @@
 """The states of one fit. Steps that need the same state of the same column share it."""
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from hotcol_engine.graph import Field, Node
 from hotcol_engine.rows import Rows, Run
@@ -18,7 +18,7 @@ class State(Protocol):
 
     def update(self, rows: Rows) -> None: ...
 
-    def merge(self, other: Any, moved: "Moved") -> None:
+    def merge(self, other: Any, moved: Moved) -> None:
         """Take in a copy that saw the rows after ours. That one is of no use afterwards."""
 
 
@@ -33,10 +33,6 @@ class Moved(dict[Vocabulary, Array]):
         return self[own]
 
 
-AnyState = TypeVar("AnyState", bound=State)
-Shared = TypeVar("Shared")
-
-
 class States:
     def __init__(self, run: Run, target: Field | None) -> None:
         self.run, self.target, self.team = run, target, run.team
@@ -46,14 +42,14 @@ class States:
         self._made: dict[Hashable, Any] = {}
         self._unfilled: list[State] = []
 
-    def get(self, make: Callable[..., AnyState], *options: Hashable) -> AnyState:
+    def get[AnyState: State](self, make: Callable[..., AnyState], *options: Hashable) -> AnyState:
         """The one `make(*options)`. A state is updated after those that were asked for earlier."""
         state: AnyState | None = self._made.get((make, options))
         if state is None:
             self._unfilled.append(state := self.shared(make, *options))
         return state
 
-    def shared(self, make: Callable[..., Shared], *options: Hashable) -> Shared:
+    def shared[Shared](self, make: Callable[..., Shared], *options: Hashable) -> Shared:
         """The one `make(*options)` of something that states use, and that is not filled itself."""
         if (make, options) not in self._made:
             self._made[make, options] = make(*options)

@@ -60,7 +60,7 @@ class Sample:
         if n_found > 1.5 * self._size:
             self._prune()
 
-    def merge(self, other: "Sample", moved: Moved) -> None:
+    def merge(self, other: Sample, moved: Moved) -> None:
         self._found += other._found
         if sum(len(values) for _, values in self._found) > self._size:
             self._prune()
@@ -138,7 +138,7 @@ class RowSample:
                 columns = rows.team.map(partial(_rows_of, picked), columns)
         self._add(columns, rows.team)
 
-    def merge(self, other: "RowSample", moved: Moved) -> None:
+    def merge(self, other: RowSample, moved: Moved) -> None:
         self._hashes = np.concatenate([self._hashes, other._hashes])
         self._add(other._columns, moved.team)
 
@@ -199,7 +199,7 @@ class MatrixSample:
         block.crew.map(lambda at: block.checked(at, self._positive).size, block.tiles())
         self._sample.update(rows)
 
-    def merge(self, other: "MatrixSample", moved: Moved) -> None:
+    def merge(self, other: MatrixSample, moved: Moved) -> None:
         self._sample.merge(other._sample, moved)
 
     def lines(self) -> Array:

@@ -45,7 +45,7 @@ class TargetSurvey:
         if not self.vocabulary:
             self._extremes.update(rows)
 
-    def merge(self, other: "TargetSurvey", moved: Moved) -> None:
+    def merge(self, other: TargetSurvey, moved: Moved) -> None:
         if self.vocabulary and other.vocabulary:
             with suppress(TooManyLevelsError):
                 moved.absorb(self.vocabulary, other.vocabulary)

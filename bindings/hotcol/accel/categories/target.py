@@ -56,7 +56,7 @@ class _Target:
 
         self._found = dict(zip(names, each_column(X, names, by_code, remember=False), strict=True))
 
-    def groupby(self, ordinals: Any) -> "_Target":
+    def groupby(self, ordinals: Any) -> _Target:
         self._name = ordinals.name
         return self
 

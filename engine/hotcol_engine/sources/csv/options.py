@@ -24,7 +24,7 @@ class ReadOptions:
     quotes: bool | None = None
 
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> "ReadOptions":
+    def of(cls, given: Mapping[str, Any]) -> ReadOptions:
         known = [field.name for field in fields(cls)]
         for key in given:
             _require(key in known, f"There is no read option {show(key)}. {nearest(key, known)}")
@@ -50,7 +50,7 @@ class ReadOptions:
             self.types = {name: type_name(type_) for name, type_ in self.types.items()}
         try:
             "".encode(codecs.lookup(self.encoding or "utf-8").name)
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             raise HotcolError(f"There is no text encoding {show(self.encoding)}.") from None
 
     def given(self) -> dict[str, Any]:

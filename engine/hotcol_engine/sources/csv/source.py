@@ -50,7 +50,7 @@ class Expected:
     any_kind: Collection[str] = ()  # globs of the columns that a step reads as text or numbers
 
     @classmethod
-    def after(cls, graph: Graph) -> "Expected":
+    def after(cls, graph: Graph) -> Expected:
         kinds = {
             name: BOOLEAN if column.type and value_type(column.type) == pa.bool_() else column.kind
             for name, column in graph.inputs.items()
