@@ -45,7 +45,11 @@ def matrix(
 
 
 def gathered(
-    tables: Sequence[Array], codes: Sequence[Array], team: Team, folds: Array | None = None
+    tables: Sequence[Array],
+    codes: Sequence[Array],
+    team: Team,
+    order: str,
+    folds: Array | None = None,
 ) -> Array:
     """A column from each table of codes, or of (codes x folds), all of one type."""
     bits, n_folds = bits_of(tables[0].dtype), tables[0].size // len(tables[0])
@@ -55,4 +59,4 @@ def gathered(
         for table, own, out in zip(flat, codes, tile.view(bits), strict=True):
             gather(table, own[rows], None if folds is None else folds[rows], n_folds, out)
 
-    return matrix((len(codes[0]), len(tables)), tables[0].dtype, fill, team)
+    return matrix((len(codes[0]), len(tables)), tables[0].dtype, fill, team, order)

@@ -15,7 +15,14 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from hotcol.accel.levels import NAN, NONE, Levels, each_level, with_memory
 from hotcol.accel.matrices import bits_of, gathered
 from hotcol.accel.patching import DeclinedError, accelerate, replace, team_for
-from hotcol.accel.sklearn.protocol import indicators, is_frame, require_dense, stand_in, transforms
+from hotcol.accel.sklearn.protocol import (
+    ORDER,
+    indicators,
+    is_frame,
+    require_dense,
+    stand_in,
+    transforms,
+)
 from hotcol_engine.tables import look_up
 from hotcol_engine.team import Team
 from hotcol_kernels.jit import Array
@@ -168,7 +175,7 @@ def _ordinals(original: Any, self: Any, X: Any) -> Array:
     with team_for(len(X)) as team:
         tables, codes = zip(*placed(self, X, team, table), strict=True)
         validate_data(self, X=X, reset=False, skip_check_array=True)
-        return gathered(tables, codes, team)
+        return gathered(tables, codes, team, ORDER)
 
 
 @transforms

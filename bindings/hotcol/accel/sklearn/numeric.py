@@ -14,7 +14,7 @@ from sklearn.utils.validation import FLOAT_DTYPES, check_is_fitted, validate_dat
 
 from hotcol.accel.matrices import matrix
 from hotcol.accel.patching import INVERSE, SMALL, DeclinedError, accelerate, team_for
-from hotcol.accel.sklearn.protocol import indicators, require_dense, stand_in, transforms
+from hotcol.accel.sklearn.protocol import OLDER, indicators, require_dense, stand_in, transforms
 from hotcol_engine.bins import MAX_BINS, Bins
 from hotcol_engine.buffers import empty, for_kernel
 from hotcol_engine.curves import QuantileMap, SplineBasis, cubics_of
@@ -92,9 +92,13 @@ def _bin(original: Any, self: Any, X: Any) -> Any:
         return indicators(list(columns), self.n_bins_, X.dtype, self.encode == "onehot", team)
 
 
-def _fit_quantiles(original: Any, self: Any, X: Array, random_state: Any) -> None:
+def _fit_quantiles(
+    original: Any, self: Any, X: Array, random_state: Any, sample_weight: Any = None
+) -> None:
+    if sample_weight is not None:
+        raise DeclinedError("the quantiles come from weights")
     if self.subsample is not None and self.subsample < len(X):
-        X = resample(X, replace=False, n_samples=self.subsample, random_state=random_state)
+        X = resample(X, replace=not OLDER, n_samples=self.subsample, random_state=random_state)
     original(self, _sorted_columns(X), random_state)
 
 

@@ -8,12 +8,15 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn import get_config
+from sklearn import __version__, get_config
 from sklearn.utils._set_output import _wrap_data_with_container
 
 from hotcol.accel.patching import DeclinedError
 from hotcol_engine.sparse import Entries, joined
 from hotcol_engine.team import Team
+
+OLDER = __version__.startswith("1.9.")  # of the two that are patched
+ORDER = "C" if OLDER else "F"  # of the encoders' results in memory
 
 
 def transforms(fast: Callable[..., Any]) -> Callable[..., Any]:

@@ -14,7 +14,7 @@ from hotcol.accel.levels import Levels, remembering, sums_by
 from hotcol.accel.matrices import gathered
 from hotcol.accel.patching import DeclinedError, accelerate, replace, team_for
 from hotcol.accel.sklearn.encoders import LEAST_ROWS, placed
-from hotcol.accel.sklearn.protocol import stand_in, transforms
+from hotcol.accel.sklearn.protocol import OLDER, ORDER, stand_in, transforms
 from hotcol_engine.tables import look_up
 from hotcol_engine.team import Team
 from hotcol_kernels.jit import Array
@@ -48,10 +48,13 @@ class _Folds:
         for name in ("target_type_", "classes_", "target_mean_"):
             setattr(encoder, name, getattr(probe, name))
 
-    def _train(self, numbers: Array, y: Array, _: Any, mean: Any) -> None:
+    def _train(
+        self, numbers: Array, y: Array, _: Any, mean: Any, X_indices: Array | None = None
+    ) -> None:
         weights = None
         if self.trainings:
-            weights = np.bincount(numbers[:, 0], minlength=len(self.folds))
+            rows = numbers[:, 0] if X_indices is None else X_indices
+            weights = np.bincount(rows, minlength=len(self.folds))
             weights = weights.astype(np.uint8 if weights.max() < 256 else float)
         elif y.dtype not in (np.int32, np.int64, np.float32, np.float64):
             raise DeclinedError(f"the target holds {y.dtype}")
@@ -101,8 +104,8 @@ def _learn(original: Any, self: Any, X: Any, y: Any, params: Any, team: Team) ->
 
     def learn(task: tuple[int, int]) -> tuple[Array, Array | None]:
         (codes, places), output = columns[task[0]], task[1]
-        # The library counts a value that the given categories lack as their first.
-        own = look_up((places.clip(0) + 1).astype(np.uint32), codes, team)
+        # The older library counts a value that the given categories lack as their first.
+        own = look_up((places.clip(0 if OLDER else -1) + 1).astype(np.uint32), codes, team)
         sizes = own, len(self.categories_[task[0]]) + 1, drawn.targets[output], output
         encoding, *by_fold = (_encoding(self, *sizes, rows, team) for rows in (whole, *folds))
         if not folds:
@@ -127,7 +130,7 @@ def _fit(original: Any, self: Any, X: Any, y: Any) -> Any:
 def _fit_transform(original: Any, self: Any, X: Any, y: Any, **params: Any) -> Array:
     with team_for(len(X)) as team:
         tables, codes, folds = _learn(original, self, X, y, params, team)
-        return gathered(tables, codes, team, folds)
+        return gathered(tables, codes, team, ORDER, folds)
 
 
 @transforms
@@ -142,7 +145,7 @@ def _transform(original: Any, self: Any, X: Any) -> Array:
     with team_for(len(X)) as team:
         outputs = [output for own in placed(self, X, team, tables) for output in own]
         validate_data(self, X=X, reset=False, skip_check_array=True)
-        return gathered([table for table, _ in outputs], [codes for _, codes in outputs], team)
+        return gathered([own for own, _ in outputs], [codes for _, codes in outputs], team, ORDER)
 
 
 def _with_quick_indices(split: Any) -> Any:
