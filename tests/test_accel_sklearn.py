@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -13,6 +15,7 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsRegressor
 
+from hotcol.accel.sklearn.protocol import OLDER
 from tests.differential import KINDS, lifecycle, same, tables
 
 many = settings(max_examples=4 * settings().max_examples)
@@ -146,6 +149,14 @@ def test_quantiles(data, chosen):
         )(), new
 
     same(call)
+
+
+@pytest.mark.skipif(OLDER, reason="it takes no weights")
+@pytest.mark.parametrize("subsample", [50, None])
+def test_weighted_quantiles(subsample):
+    X, weights = np.random.default_rng(0).random((200, 2)), np.arange(200) % 3
+    make = partial(library.QuantileTransformer, n_quantiles=9, subsample=subsample)
+    assert same(lambda: make().fit(X, sample_weight=weights)) == {"the quantiles come from weights"}
 
 
 @many

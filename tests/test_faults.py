@@ -200,7 +200,9 @@ def test_ctrl_c_ends_a_command_that_is_busy():
     """It is stuck in a call that looks for no signal, and would be for hours."""
     stuck = "import hashlib; sinks.FolderSink._write = lambda *_: print(flush=True) or "
     stuck += "hashlib.pbkdf2_hmac('sha1', b'', b'', 2**31 - 1)"
-    program = f"from hotcol_engine.outputs import sinks; {stuck}; import hotcol.__main__"
+    # A shell starts a job in the background with Ctrl-C ignored, and children inherit that.
+    program = "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); "
+    program += f"from hotcol_engine.outputs import sinks; {stuck}; import hotcol.__main__"
     with subprocess.Popen(
         [sys.executable, "-c", program, *ENCODE], stdout=subprocess.PIPE
     ) as process:
