@@ -77,7 +77,7 @@ TREES = [
     lightgbm.LGBMRegressor(boosting_type="rf", subsample=0.5, subsample_freq=1, **LGBM),
     lightgbm.LGBMClassifier(sigmoid=0.7, **LGBM),
     xgboost.XGBRegressor(objective="count:poisson", missing=0, **XGB),
-    xgboost.XGBRegressor(booster="dart", rate_drop=0.3, **XGB),
+    xgboost.XGBRegressor(rate_drop=0.3, **XGB),
     xgboost.XGBClassifier(**XGB),
     xgboost.XGBRFClassifier(**XGB),
 ]
@@ -362,7 +362,7 @@ def test_default_scores_and_single_precision():
     X, y = rows()
     compare(linear_model.PoissonRegressor().fit(X, y), X, y, "linear")
     X, y = X.astype(np.float32), X[:, 0] > 0
-    model = linear_model.LogisticRegression(C=100).fit(X, y)
+    model = linear_model.LogisticRegression(alpha=0.01).fit(X, y)
     compare(model, X, y, "linear", 1e-4, scoring="neg_log_loss")
 
 

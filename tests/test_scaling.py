@@ -41,7 +41,10 @@ PEERS = [
 def test_there_and_back_as_in_scikit_learn(step, peer, tolerance, shape):
     train = np.r_[np.nan, SHAPES[shape]]
     new = np.r_[train, train[:500] * 1.1 + 0.1, -0.5, 0.5]
-    expected = peer.fit(np.c_[train]).transform(np.c_[new])
+    peer.fit(np.c_[train])
+    if hasattr(peer, "quantiles_"):  # ours are NumPy's default ones, and the peer's are not
+        peer.quantiles_ = np.nanquantile(np.c_[train], peer.references_, axis=0)
+    expected = peer.transform(np.c_[new])
     result = on_array(step, new, train)
     np.testing.assert_allclose(result, expected, rtol=tolerance, atol=tolerance)
     back = peer.inverse_transform(expected)

@@ -77,9 +77,9 @@ TURNS = {
     "second": lambda t: t.second / 60,
     "minute": lambda t: t.minute / 60,
     "hour": lambda t: t.hour / 24,
-    "weekday": lambda t: t.weekday / 7,
+    "weekday": lambda t: t.day_of_week / 7,
     "day": lambda t: (t.day - 1) / t.days_in_month,
-    "dayofyear": lambda t: (t.dayofyear - 1) / (365 + t.is_leap_year),
+    "dayofyear": lambda t: (t.day_of_year - 1) / (365 + t.is_leap_year),
     "month": lambda t: (t.month - 1) / 12,
     "quarter": lambda t: (t.quarter - 1) / 4,
 }

@@ -87,7 +87,7 @@ def _histogram(axes: Any, values: Array, label: str, *include: float, color: str
         low, high = min([values.min(), *include]), max([values.max(), *include])
     n_outside = np.count_nonzero((values < low) | (values > high))
     margin = 0 if high - low > 1e-12 * abs(high) else max(abs(high) * 1e-3, 0.5)
-    axes.hist(values, 60, (low - margin, high + margin), color=color)
+    axes.hist(values, 60, range=(low - margin, high + margin), color=color)
     outside = f" ({n_outside:,} of {len(values):,} rows lie outside)" if n_outside else ""
     axes.set(xlabel=words(label) + outside, ylabel="Rows")
 

@@ -119,7 +119,8 @@ def between_neighbours(points: Array, embedding: Array) -> Mapping:
     def place(lines: Array) -> Array:
         numbers = nearest(lines)
         squares = np.stack([((points[own] - lines.T) ** 2).sum(axis=1) for own in numbers.T], 1)
-        shares = np.where(squares == 0, 1, squares.min(axis=1, keepdims=True) / squares) ** 2
+        least = squares.min(axis=1, keepdims=True)
+        shares = np.divide(least, squares, out=np.ones_like(squares), where=squares != 0) ** 2
         return np.einsum("rk,rkc->cr", shares / shares.sum(1, keepdims=True), embedding[numbers])
 
     return place

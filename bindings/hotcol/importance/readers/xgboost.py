@@ -63,7 +63,7 @@ def read(model: Any) -> Reading:
     if boosting["name"] == "gblinear":
         raise UnreadableError("there is no reader for gblinear")
     entries = boosting.get("gbtree", boosting)["model"]
-    weights = boosting.get("weight_drop") or [1] * len(entries["trees"])
+    weights = (boosting | entries).get("weight_drop") or [1] * len(entries["trees"])
     trees = list(map(_tree, entries["trees"], entries["tree_info"], weights, strict=True))
     link = _LINKS.get(learner["objective"]["name"], "identity")
     start = np.array(json.loads(sizes["base_score"]), np.float32)
