@@ -185,6 +185,15 @@ def test_splines(data, chosen):
     same(lifecycle(lambda: library.SplineTransformer(**chosen), *data))
 
 
+@pytest.mark.parametrize("degree", [1, 2, 3])
+def test_periodic_splines_on_knots_that_rounding_would_wrap(degree):
+    X = np.random.default_rng(0).normal(size=(50, 40))
+    make = partial(
+        library.SplineTransformer, degree=degree, knots="quantile", extrapolation="periodic"
+    )
+    assert same(lifecycle(make, X, X * 1.5)) == {"hotcol"}
+
+
 KEYS = st.text("abé", max_size=10) | st.sampled_from([b"a", np.str_("b")])
 VALUES = st.sampled_from([0, 1, -2.5, True, "x", "", np.float32(0.1)])
 

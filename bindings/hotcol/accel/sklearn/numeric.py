@@ -234,6 +234,10 @@ def _basis(spline: Any, mode: str) -> Callable[[Array, Array], None]:
     if len(knots) >= MAX_BINS or not np.abs(spline.t).max() < 1e60:
         raise DeclinedError("the knots are too many or too large")
     n_active = width if mode == "periodic" else degree + 1
+    if (
+        mode == "periodic"
+    ):  # `fill` wraps; the spline's own wrapping could move a knot off its piece
+        spline = spline.construct_fast(*spline.tck)
     tops, cubics = cubics_of(spline, knots, n_active, straight=mode != "continue")
     basis, (low, high) = SplineBasis(knots.tolist(), tops, cubics, width), knots[[0, -1]]
 
