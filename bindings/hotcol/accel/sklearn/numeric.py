@@ -237,7 +237,7 @@ def _basis(spline: Any, mode: str) -> Callable[[Array, Array], None]:
     if (
         mode == "periodic"
     ):  # `fill` wraps; the spline's own wrapping could move a knot off its piece
-        spline = spline.construct_fast(*spline.tck)
+        spline = partial(spline, extrapolate=True)
     tops, cubics = cubics_of(spline, knots, n_active, straight=mode != "continue")
     basis, (low, high) = SplineBasis(knots.tolist(), tops, cubics, width), knots[[0, -1]]
 
