@@ -188,7 +188,7 @@ def _one_hot(original: Any, self: Any, X: Any) -> Any:
 
     def column(number: int, levels: Levels, places: Array) -> Array:
         _refuse_unknown(self, places)
-        unknown_rows.extend(levels.first_rows[1:][places[1:] < 0][:1])
+        unknown_rows.extend(levels.first_rows[1:][places[1:] < 0][:1].tolist())
         places, known = _frequent(self, number, places, None)
         if dropped is not None and dropped[number] is not None:
             known &= places != dropped[number]

@@ -234,9 +234,7 @@ def _basis(spline: Any, mode: str) -> Callable[[Array, Array], None]:
     if len(knots) >= MAX_BINS or not np.abs(spline.t).max() < 1e60:
         raise DeclinedError("the knots are too many or too large")
     n_active = width if mode == "periodic" else degree + 1
-    if (
-        mode == "periodic"
-    ):  # `fill` wraps; the spline's own wrapping could move a knot off its piece
+    if mode == "periodic":  # its own wrapping could round a knot into the piece before
         spline = partial(spline, extrapolate=True)
     tops, cubics = cubics_of(spline, knots, n_active, straight=mode != "continue")
     basis, (low, high) = SplineBasis(knots.tolist(), tops, cubics, width), knots[[0, -1]]
