@@ -16,7 +16,7 @@ from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsRegressor
 
 from hotcol.accel.sklearn.protocol import OLDER
-from tests.differential import KINDS, lifecycle, same, tables
+from tests.differential import KINDS, accelerated, lifecycle, same, tables
 
 many = settings(max_examples=4 * settings().max_examples)
 FORMS = st.sampled_from([lambda X: X] * 3 + [pd.DataFrame.to_numpy, pl.from_pandas])
@@ -91,6 +91,15 @@ def test_target(data, form, chosen, target, listed):
         return library.TargetEncoder(categories_of(train) if listed else "auto", **chosen)
 
     same(lifecycle(make, form(train), form(new), y), 1e-14 if target == "far" else 1e-9)
+
+
+def test_masks_as_folds():
+    X, y, mask = np.arange(60)[:, None] % 7, np.arange(60) / 9, np.arange(60) % 2 == 0
+    even, odd = np.flatnonzero(mask), np.flatnonzero(~mask)
+    expected = library.TargetEncoder(cv=[(even, odd), (odd, even)]).fit_transform(X, y)
+    with accelerated():
+        found = library.TargetEncoder(cv=[(mask, ~mask), (~mask, mask)]).fit_transform(X, y)
+    np.testing.assert_allclose(found, expected)
 
 
 @given(tables(), st.sampled_from([lambda y: y, list, np.asarray]))

@@ -59,6 +59,27 @@ def run(monkeypatch, capsys):
     return call
 
 
+def test_a_fit_may_be_saved_in_a_new_output_folder(run):
+    assert run("encode", "train.parquet", "out", "--save", "out/fit.hotcol")[0] == 0
+    assert [path.name for path in Path("out").glob("*hotcol*") if path.name[0] != "_"] == [
+        "fit.hotcol"
+    ]
+    assert hc.load("out/fit.hotcol").steps
+    assert run("encode", "train.parquet", "out")[0] == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+@pytest.mark.parametrize("suffix", [".csv", ".parquet", "/"])
+def test_file_names_that_are_not_utf8(run, suffix):
+    name = b"caf\xe9".decode(errors="surrogateescape")
+    assert run("encode", "train.parquet", name + suffix, "--save", f"{name}.hotcol")[0] == 0
+    assert run("encode", name + suffix, "again.parquet", "--save", "again.hotcol")[0] == 0
+    assert (len(pq.read_table("again.parquet")), bool(hc.load(f"{name}.hotcol").steps)) == (
+        3000,
+        True,
+    )
+
+
 def test_encode_then_apply(run):
     plan = hc.Plan.from_toml("plan.toml")
     code, text = run(*ENCODE, "--save", "fit.hotcol")

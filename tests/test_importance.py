@@ -130,6 +130,7 @@ def _r2(predict, X, y):
     "model",
     [
         ensemble.HistGradientBoostingClassifier(max_iter=6),
+        ensemble.RandomForestClassifier(categorical_features="from_dtype", **FOREST),
         lightgbm.LGBMClassifier(min_data_per_group=5, cat_smooth=1, **LGBM),
         xgboost.XGBClassifier(enable_categorical=True, **XGB),
     ],
@@ -146,6 +147,19 @@ def test_categorical_splits(model):
     found = compare(model, *table(0, levels[::-1]), "trees", 1e-5, scoring="neg_log_loss")
     assert found.table["feature"][0].as_py() == "city"
     assert found.impurity[1] > 0.1
+
+
+@pytest.mark.parametrize(
+    ("make", "path"), [(tree.DecisionTreeRegressor, "trees"), (tree.ExtraTreeRegressor, "general")]
+)
+@pytest.mark.parametrize("rare", [0, 7])
+def test_a_category_too_rare_for_the_rows_that_are_checked(make, path, rare):
+    X = np.c_[np.random.default_rng(0).normal(size=2560), np.full(2560, 3)]
+    X[1:4, 1] = rare
+    y = (X[:, 0] > 0) - 10 * (X[:, 1] == rare)
+    model = make(categorical_features=[1], random_state=0).fit(X, y)
+    X[4:7, 1] = [5, np.nan, rare]
+    compare(model, X, y, path)
 
 
 def test_values_first_missing_after_the_fit_and_early_stopping():

@@ -46,12 +46,12 @@ Paths = Annotated[
         metavar="DATA... OUTPUT",
     ),
 ]
-Fitted = Annotated[str, typer.Argument(help="A file from `encode --save`.")]
+Fitted = Annotated[str, typer.Argument(help="A file from `encode --save`.", metavar="FITTED")]
 Overwrite = Annotated[bool, option("Replace an existing output.", "--overwrite")]
 Resume = Annotated[bool, option("Go on where the same command stopped.", "--resume")]
 Target = Annotated[str | None, option("The target column, in place of the plan's.")]
 Categorical = Annotated[
-    list[str] | None, option("Numbers that are ids: a,b,c or globs. Repeatable.")
+    list[str] | None, option("Numbers that are ids: a,b,c or globs. Repeatable.", metavar="NAMES")
 ]
 
 
@@ -187,10 +187,14 @@ def bench(
     reading: Reading,
     data: Annotated[list[str] | None, typer.Argument(help="Default: a generated table.")] = None,
     target: Annotated[str | None, option("The target column. Default: random labels.")] = None,
-    columns: Annotated[list[str] | None, option("Those to use: a,b,c or globs.")] = None,
+    columns: Annotated[
+        list[str] | None, option("Those to use: a,b,c or globs.", metavar="NAMES")
+    ] = None,
     categorical: Categorical = None,
     rows: Annotated[int, typer.Option(help="To generate, or to sample at most.", min=100)] = 10**6,
-    only: Annotated[list[str] | None, option("The steps to time, such as hash,target.")] = None,
+    only: Annotated[
+        list[str] | None, option("The steps to time, such as hash,target.", metavar="STEPS")
+    ] = None,
     as_json: Annotated[str | None, option("Write the results to this file.", "--json")] = None,
     chart: Annotated[str | None, option("Draw them in this .png, .svg or .pdf file.")] = None,
     overwrite: Overwrite = False,

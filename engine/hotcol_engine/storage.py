@@ -149,7 +149,7 @@ def locate(given: PathLike | Remote) -> Place:
 
 def open_file(path: Place, mode: str = "rb") -> Any:
     """As one of Arrow's, which needs no GIL."""
-    return pa.OSFile(str(path), mode) if isinstance(path, Path) else path.open(mode)
+    return pa.OSFile(os.fsencode(path), mode) if isinstance(path, Path) else path.open(mode)
 
 
 def stamp(path: Place) -> tuple[int, int]:

@@ -69,7 +69,8 @@ def refuse_same(**paths: str | Path | None) -> None:
 
 def checked_save(save: str, data: list[str], overwrite: bool) -> Destination:
     """Before the work, so that it does not end at a name that cannot be used."""
-    refuse_overlap(save, find_files(data))
+    if save:
+        refuse_overlap(save, find_files(data))
     name = shown(save)
     if name in ("", "-") or name.endswith(("/", os.sep)) or table_suffix(Path(name)) in FORMATS:
         raise HotcolError(f"--save takes a name such as fit.hotcol, not {show(name)}.")

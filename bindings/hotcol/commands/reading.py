@@ -31,10 +31,12 @@ class Reading:
     ] = None
     skip_rows: Annotated[int | None, option("CSV: the lines above the table.")] = None
     types: Annotated[
-        list[str] | None, option("CSV: COLUMN=TYPE, such as zip=text. Repeatable.", "--type")
+        list[str] | None,
+        option("CSV: such as zip=text. Repeatable.", "--type", metavar="COLUMN=TYPE"),
     ] = None
     missing: Annotated[
-        list[str] | None, option("CSV: one more cell that means no value. Repeatable.")
+        list[str] | None,
+        option("CSV: one more cell that means no value. Repeatable.", metavar="CELL"),
     ] = None
     decimal: Annotated[str | None, option("CSV: the decimal mark, . or ,")] = None
     encoding: Annotated[str | None, option("CSV: the text encoding. Default: UTF-8.")] = None

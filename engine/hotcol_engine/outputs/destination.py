@@ -1,6 +1,7 @@
 """Writing aside, so that an output is whole or absent, and nothing else is lost."""
 
 import json
+import re
 import secrets
 import signal
 import threading
@@ -17,6 +18,7 @@ from hotcol_engine.sources.paths import FORMATS, MARKER, Files, is_hidden, table
 from hotcol_engine.storage import PathLike, Place, locate, shown
 
 JOB = "job.json"  # in the work: what it is the work of
+_WORK = re.compile(r"\..+\.hotcol(-\w{8})?")  # that of another output, such as a fit saved inside
 committing = threading.RLock()  # a process that is about to end waits for it
 
 
@@ -166,7 +168,7 @@ class Destination(ABC):
         if not (self.path.is_dir() if self.is_folder else self.path.is_file()):
             wanted = "folder" if self.is_folder else "file"
             raise OutputExistsError(f"{self.shown} exists and is not a {wanted}. Write elsewhere.")
-        if self.is_folder and not self._entries():
+        if self.is_folder and all(_WORK.fullmatch(own.name) for own in self._entries()):
             return
         if not self._overwrite:
             raise OutputExistsError(

@@ -148,7 +148,7 @@ def is_foreign(path: Path) -> bool:
         lambda file: pa.ipc.open_file(file).schema,
         lambda file: pa.ipc.open_stream(file).schema,
     ):
-        with suppress(OSError, pa.ArrowException), pa.OSFile(str(path)) as file:
+        with suppress(OSError, pa.ArrowException), open_file(path) as file:
             return not _MARK.items() <= (read_schema(file).metadata or {}).items()
     return False
 

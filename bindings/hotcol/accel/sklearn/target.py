@@ -54,6 +54,8 @@ class _Folds:
         weights = None
         if self.trainings:
             rows = numbers[:, 0] if X_indices is None else X_indices
+            if len(rows) != len(y):  # a mask, which the library has cast to row numbers
+                rows = np.flatnonzero(rows)
             weights = np.bincount(rows, minlength=len(self.folds))
             weights = weights.astype(np.uint8 if weights.max() < 256 else float)
         elif y.dtype not in (np.int32, np.int64, np.float32, np.float64):

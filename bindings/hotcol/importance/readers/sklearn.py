@@ -14,6 +14,7 @@ from hotcol_kernels.jit import Array
 
 _LINKS = {"IdentityLink": "identity", "LogLink": "exp", "MultinomialLogit": "softmax"}
 _FORESTS = ("BaseDecisionTree", "ForestClassifier", "ForestRegressor")
+_BY_SET = 1  # of a tree's `split_kind`. Numeric splits and leaves are below it.
 
 
 def _is(model: Any, *names: str) -> bool:
@@ -43,7 +44,14 @@ def impurities(model: Any) -> Array | None:
 
 
 def _tree(tree: Any, factor: float = 1.0, output: int = 0) -> Tree:
-    values = tree.value.reshape(tree.node_count, -1)
+    values, kinds = (
+        tree.value.reshape(tree.node_count, -1),
+        getattr(tree, "split_kind", np.zeros(1)),
+    )
+    if kinds.max() > _BY_SET:
+        raise UnreadableError("the trees split categories by a hash")
+    by_set = np.flatnonzero(kinds == _BY_SET)
+    sets = map(members, tree._left_cat_bitset[by_set]) if len(by_set) else ()
     return Tree(
         tree.children_left,
         tree.children_right,
@@ -52,6 +60,7 @@ def _tree(tree: Any, factor: float = 1.0, output: int = 0) -> Tree:
         tree.missing_go_to_left,
         values if factor == 1 else factor * values,
         output,
+        dict(zip(by_set, sets, strict=True)),
     )
 
 
@@ -61,8 +70,12 @@ def _forest(model: Any) -> Reading:
     if classes is not None and len(classes) < 2:
         raise UnreadableError("the model knows one class")
     forest = Forest(trees, np.zeros(trees[0].values.shape[1]), np.float32)
-    head = Head("identity", classes, len(trees))
-    return Reading("trees", forest, head, partial(as_matrix, dtype=np.float32))
+
+    def matrix(table: Any) -> Array:
+        coded = getattr(model, "is_categorical_", None) is not None
+        return as_matrix(model._preprocess_X(table, reset=False) if coded else table, np.float32)
+
+    return Reading("trees", forest, Head("identity", classes, len(trees)), matrix)
 
 
 def _link(model: Any) -> str:
