@@ -130,8 +130,10 @@ def load():
 
 def page(saved):
     parts = [(HERE / "introduction.md").read_text("utf-8").rstrip()]
-    runs = dict.fromkeys(f"{own['date']}, on {own['machine']}." for own in saved.values())
-    parts += [f"Measured {run}" for run in runs]
+    runs = {}
+    for name, own in saved.items():
+        runs.setdefault(f"{own['date']}, on {own['machine']}", []).append(f"`test_{name}`")
+    parts += [f"{', '.join(names)}: measured {run}." for run, names in runs.items()]
     for name in (name for name in MODULES if name in saved):
         source = ast.parse((HERE / f"test_{name}.py").read_text("utf-8"))
         results = saved[name]["results"]
