@@ -19,7 +19,7 @@ RESULTS, DOCS = HERE / "results.json", HERE.parent / "docs"
 MODULES = ["job", "hashing", "frequency", "target", "binning", "threads", "serving"]
 MODULES += ["categories", "libraries", "numeric", "sweep"]
 CHARTED = {
-    "Parquet to Parquet, 39 columns": ("job", "job[duckdb]"),
+    "Parquet to Parquet, 39 columns": ("job", "job[polars]"),
     "the same, against a tuned script": ("job", "job[tuned-hybrid]"),
     "hashes": ("hashing", "hash[1-to-60-byte-1]"),
     "frequencies, 1,000 levels": ("frequency", "frequency[8-byte-1e3-1]"),
@@ -152,7 +152,7 @@ def write(saved):
         work: saved.get(own, {}).get("results", {}).get(name)
         for work, (own, name) in CHARTED.items()
     }
-    names = {"duckdb": "DuckDB", "tuned-hybrid": "pyarrow + NumPy + Polars"}
+    names = {"polars": "Polars", "tuned-hybrid": "pyarrow + NumPy + Polars"}
     bars = [(work, own.ratio, names.get(own.peer, own.peer)) for work, own in found.items() if own]
     plot_ratios(bars, "10 million rows unless named, on two cores").savefig(
         DOCS / "benchmarks.png", dpi=90
