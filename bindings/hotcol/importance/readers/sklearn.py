@@ -44,10 +44,8 @@ def impurities(model: Any) -> Array | None:
 
 
 def _tree(tree: Any, factor: float = 1.0, output: int = 0) -> Tree:
-    values, kinds = (
-        tree.value.reshape(tree.node_count, -1),
-        getattr(tree, "split_kind", np.zeros(1)),
-    )
+    values = tree.value.reshape(tree.node_count, -1)
+    kinds = getattr(tree, "split_kind", np.zeros(1))  # before 1.10, all splits are numeric
     if kinds.max() > _BY_SET:
         raise UnreadableError("the trees split categories by a hash")
     by_set = np.flatnonzero(kinds == _BY_SET)
